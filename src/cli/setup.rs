@@ -1,0 +1,76 @@
+//! From the settings to rules, weights and an engine.
+
+use std::{fs::File, path::Path, sync::Arc};
+
+use anyhow::Context;
+
+use crate::{
+    duplicates::model::Model,
+    engine::Engine,
+    rules::{
+        REPOSITORY_FILE, Rules,
+        layers::{Layer, Stack, built_in},
+        problem::Source,
+    },
+    settings::{DEFAULT_DATABASE, Settings},
+    store::IN_MEMORY,
+    text,
+};
+
+pub struct Setup {
+    pub settings: Settings,
+}
+
+pub fn read(path: &Path) -> anyhow::Result<String> {
+    File::open(path).and_then(text::read).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The rules in a file, or the pack. A repository's file is laid over the pack, as the service does.
+pub fn stack(path: Option<&Path>) -> anyhow::Result<Stack> {
+    let Some(path) = path else { return Ok(Stack::pack()) };
+    let beside = |name: &str| {
+        let included = path.with_file_name(name);
+        match File::open(&included).and_then(text::read) {
+            Ok(text) => Ok(Source::new(included.display().to_string(), text)),
+            // A copy of the pack's main file keeps working away from its folder.
+            Err(error) => built_in(name).ok_or_else(|| error.to_string()),
+        }
+    };
+    let layer = Layer::parse(Source::new(path.display().to_string(), read(path)?), beside)?;
+    let is_a_repositorys = std::path::absolute(path)?.ends_with(REPOSITORY_FILE);
+    Ok(if is_a_repositorys { Stack::pack().overlaid(layer)? } else { Stack::operator(layer)? })
+}
+
+impl Setup {
+    pub fn stack(&self) -> anyhow::Result<Stack> {
+        stack(self.settings.rules.as_deref())
+    }
+
+    pub fn rules(&self) -> anyhow::Result<Rules> {
+        Ok(Rules::compile(&self.stack()?)?)
+    }
+
+    pub fn model(&self) -> anyhow::Result<Model> {
+        let Some(path) = &self.settings.weights else { return Ok(Model::shipped().clone()) };
+        Model::parse(&read(path)?).map_err(|reason| anyhow::anyhow!("{} holds no weights: {reason}", path.display()))
+    }
+
+    pub async fn engine(self) -> anyhow::Result<Arc<Engine>> {
+        let (stack, model) = (self.stack()?, self.model()?);
+        Engine::new(self.settings, stack, model).await.map(Arc::new)
+    }
+
+    /// For a command that can use a database but should not leave one behind.
+    pub fn without_new_database(mut self) -> Self {
+        if !Path::new(DEFAULT_DATABASE).exists() {
+            self.settings.database_url.get_or_insert_with(|| IN_MEMORY.into());
+        }
+        self
+    }
+}
+
+/// Checks an `owner/repo` argument, which may also be the repository's address.
+pub fn repository_name(argument: &str) -> Result<String, String> {
+    let name = text::regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+?)(?:\.git)?/?$").captures(argument);
+    name.map(|name| name[1].into()).ok_or_else(|| "write it as owner/repo".into())
+}

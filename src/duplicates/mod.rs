@@ -1,0 +1,164 @@
+//! Finding the earlier issue or the bug: candidates from an index, ordered by a model, shown only
+//! when a gate says so. A shared cause needs no gate.
+
+pub mod features;
+pub mod fit;
+pub mod index;
+pub mod model;
+pub mod terms;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use self::{
+    features::Candidate,
+    index::{Entry, Index},
+    model::Model,
+    terms::Terms,
+};
+use crate::rules::policy::Duplicates;
+
+pub const MOST_SUGGESTED: usize = 3;
+pub const MOST_LISTED: usize = 10;
+/// Likenesses that a reader would recognise as such.
+const SAME_ERROR: f32 = 0.5;
+const SIMILAR_TITLE: f32 = 0.3;
+const SIMILAR_TEXT: f32 = 0.15;
+/// So alike that it is shown whatever its age and state, which the gate weighs heavily.
+const PLAINLY_ALIKE: f32 = 0.75;
+const MOST_HOPS: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    SameCause,
+    SameErrorLine,
+    SimilarTitle,
+    SimilarText,
+    Faint,
+}
+
+impl Reason {
+    fn of(candidate: &Candidate) -> Self {
+        match candidate {
+            _ if candidate.text_likeness() < SIMILAR_TEXT => Self::Faint,
+            _ if candidate.error_likeness() >= SAME_ERROR => Self::SameErrorLine,
+            _ if candidate.title_likeness() >= SIMILAR_TITLE => Self::SimilarTitle,
+            _ => Self::SimilarText,
+        }
+    }
+
+    /// Text alone may be a template's or a checklist's.
+    fn is_enough(self) -> bool {
+        !matches!(self, Self::SimilarText | Self::Faint)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::SameCause => "same cause",
+            Self::SameErrorLine => "same error line",
+            Self::SimilarTitle => "similar title",
+            Self::SimilarText | Self::Faint => "similar text",
+        }
+    }
+}
+
+/// An earlier issue, or a tracker's bug.
+#[derive(Clone, Serialize)]
+pub struct Related {
+    pub number: i64,
+    pub score: f32,
+    pub suggested: bool,
+    pub reason: Reason,
+    /// `#12`, `owner/repo#12` or `Bugzilla 12`.
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// Only a bug has these two; GitHub links and titles its own issues.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip)]
+    pub title: String,
+}
+
+pub struct Query<'a> {
+    pub entry: Entry,
+    pub terms: &'a Terms,
+    /// The issue that the cause's rule names.
+    pub gathering: Option<i64>,
+    /// The time at which states are read.
+    pub now: i64,
+    pub settings: &'a Duplicates,
+    pub model: &'a Model,
+}
+
+impl Query<'_> {
+    /// The best matches among the issues that `is_earlier` admits, best first.
+    pub fn search(&self, index: &Index, is_earlier: impl Fn(&Entry) -> bool) -> Vec<Related> {
+        let related = |entry: &Entry, score: f32, suggested, reason| Related {
+            number: entry.number,
+            score,
+            suggested,
+            reason,
+            name: format!("#{}", entry.number),
+            state: Some(if entry.closed_for(self.now).is_some() { "closed" } else { "open" }.into()),
+            url: None,
+            title: String::new(),
+        };
+        let original = |entry| self.original(index, entry, &is_earlier);
+        let named = self.gathering.map(|number| match index.get(number) {
+            Some(entry) => related(entry, 1.0, true, Reason::SameCause),
+            None => {
+                Related { state: None, ..related(&Entry { number, ..Entry::default() }, 1.0, true, Reason::SameCause) }
+            }
+        });
+        let same_cause =
+            named.or_else(|| Some(related(self.same_cause(index, &is_earlier)?, 1.0, true, Reason::SameCause)));
+
+        // With a known cause, one issue is linked; and two known causes that differ are not alike.
+        let may_be_alike = |other: &Entry| {
+            is_earlier(other)
+                && (other.cause.is_none() || self.entry.cause.is_none() || other.cause == self.entry.cause)
+        };
+        let candidates = if self.settings.textual {
+            features::candidates(index, &self.entry, self.terms, may_be_alike)
+        } else {
+            Vec::new()
+        };
+        let mut ceiling = 1.0_f32;
+        let alike = self.model.order(&candidates, self.terms.0.len()).enumerate().map(|(rank, (candidate, gate))| {
+            let reason = Reason::of(candidate);
+            ceiling = ceiling.min(self.model.score(&gate));
+            let is_plain = rank == 0
+                && candidate.text_likeness().min(candidate.title_likeness().max(candidate.error_likeness()))
+                    >= PLAINLY_ALIKE;
+            let passes = (ceiling >= self.model.threshold || is_plain) && ceiling >= self.settings.min_score;
+            let suggested = passes && rank < MOST_SUGGESTED && reason.is_enough() && same_cause.is_none();
+            related(original(&candidate.entry), ceiling, suggested, reason)
+        });
+        let found = same_cause.clone().into_iter().chain(alike);
+        found.unique_by(|related| related.number).take(MOST_LISTED).collect()
+    }
+
+    /// Where an issue that was closed as a duplicate leads.
+    fn original<'a>(&self, index: &'a Index, entry: &'a Entry, is_earlier: impl Fn(&Entry) -> bool) -> &'a Entry {
+        let next = |entry: &&'a Entry| {
+            index.get(entry.closed_for(self.now).and(entry.duplicate_of)?).filter(|next| is_earlier(next))
+        };
+        std::iter::successors(Some(entry), next).take(MOST_HOPS).last().unwrap_or(entry)
+    }
+
+    /// Where this cause is gathered: the original of a duplicate, else the oldest open issue, else the last one closed.
+    fn same_cause<'a>(&'a self, index: &'a Index, is_earlier: impl Fn(&Entry) -> bool) -> Option<&'a Entry> {
+        let earlier = index
+            .with_cause(self.entry.cause.as_ref()?)
+            .filter(|entry| is_earlier(entry))
+            .sorted_by_key(|entry| (entry.created, entry.number));
+        let earlier = earlier.collect_vec();
+        let target = |entry: &&'a Entry| {
+            Some(self.original(index, entry, &is_earlier)).filter(|original| original.number != entry.number)
+        };
+        let oldest_open = || earlier.iter().copied().find(|entry| entry.closed_for(self.now).is_none());
+        earlier.iter().rev().find_map(target).or_else(oldest_open).or(earlier.last().copied())
+    }
+}

@@ -1,0 +1,92 @@
+//! Carries out a plan, one paced write at a time, keeping the issue's memory in step.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Config, Engine};
+use crate::{
+    github::{self, Api, pacing::Turn},
+    plan::{Plan, action::Action},
+    store::{self, Source},
+    thread::Issue,
+};
+
+impl Engine {
+    /// Nothing is tried twice here. After a failure the issue is read and planned again, and a write
+    /// that landed all the same is then found by its key or its effect.
+    pub(super) async fn apply(
+        &self,
+        source: &Source,
+        config: &Config,
+        number: i64,
+        plan: &Plan,
+        is_background: bool,
+        looked: Option<&Issue>,
+    ) -> anyhow::Result<()> {
+        let api = self.api(source)?;
+        let (mut memory, mut saved) = (plan.memory.clone(), None);
+        let mut declined = Vec::new();
+        for action in &plan.actions {
+            if saved.as_ref() != Some(&memory) {
+                self.store.save_memory(source.id, number, saved.insert(memory.clone()), None).await?;
+            }
+            let mut steps = vec![action.clone()];
+            if let Action::Answer(answer) = &mut steps[0] {
+                answer.refusals.append(&mut declined);
+                let (reply, has_reaction) = (answer.reply(), answer.reaction().is_some());
+                steps = reply.into_iter().chain(steps.into_iter().filter(|_| has_reaction)).collect();
+            }
+            for step in &steps {
+                declined.extend(self.perform(source, &api, number, step, is_background).await?);
+                memory.note(step);
+            }
+            memory.note(action);
+            if let Action::CreateLabel { name, .. } = action {
+                config.note_label(name);
+            }
+        }
+        Ok(self.store.save_memory(source.id, number, &memory, looked).await?)
+    }
+
+    async fn perform(
+        &self,
+        source: &Source,
+        api: &Api,
+        number: i64,
+        action: &Action,
+        is_background: bool,
+    ) -> anyhow::Result<Option<String>> {
+        self.wait_for_turn(source, is_background).await?;
+        let declined = api.perform(number, action).await?;
+        self.metrics.writes.inc();
+        tracing::info!("done: {action}");
+        Ok(declined)
+    }
+
+    pub(super) async fn wait_for_turn(&self, source: &Source, is_background: bool) -> anyhow::Result<()> {
+        let per_minute = self.settings.github.writes_per_minute;
+        loop {
+            let turn = self
+                .store
+                .update_pace(source.installation, |pace| pace.reserve(store::now(), per_minute, is_background))
+                .await?;
+            let at = match turn {
+                Turn::At(at) | Turn::AskAgain(at) => at,
+                Turn::Postpone(until) => {
+                    return Err(github::Error::RateLimited {
+                        until: Timestamp::from_millisecond(until)?,
+                        is_ours: true,
+                    }
+                    .into());
+                }
+            };
+            if let Ok(wait @ 1..) = u64::try_from(at - store::now()) {
+                tokio::time::sleep(Duration::from_millis(wait)).await;
+            }
+            if turn == Turn::At(at) {
+                return Ok(());
+            }
+        }
+    }
+}

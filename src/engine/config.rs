@@ -1,0 +1,173 @@
+//! What a repository says about itself: its rules, templates, labels and roles, each kept for a while.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use super::Engine;
+use crate::{
+    github::{self, Api},
+    plan::marker,
+    report::template::Templates,
+    rules::{
+        REPOSITORY_FILE, Rules,
+        layers::{Layer, Stack},
+        policy::Mode,
+        problem::{self, Problems},
+    },
+    store::Source,
+    text::{clip, quote::code},
+};
+
+/// How long a change can go unnoticed when its delivery is lost.
+const FRESH_FOR: Duration = Duration::from_secs(600);
+const MOST_INCLUDES: usize = 50;
+const LAST_GOOD_RULES: &str = "rules";
+/// The name of the note that holds the mistakes in a repository's rules, and the key of our issue about them.
+pub const BROKEN_RULES: &str = "broken-rules";
+const COMPLAINED: &str = "complained";
+
+/// The text of a repository's rules file and of those that it includes, by path.
+type RuleFiles = BTreeMap<String, String>;
+
+pub struct Config {
+    pub stack: Stack,
+    pub rules: Arc<Rules>,
+    pub templates: Arc<Templates>,
+    /// Why the repository's own file is not in force, if it is not.
+    pub problems: Vec<String>,
+    revision: i64,
+    read_at: Instant,
+    labels: Mutex<Option<Vec<String>>>,
+    roles: Mutex<HashMap<String, bool>>,
+}
+
+impl Config {
+    pub(super) async fn labels(&self, api: &Api, must_be_fresh: bool) -> github::Result<Vec<String>> {
+        if let Some(labels) = self.labels.lock().expect("never poisoned").clone().filter(|_| !must_be_fresh) {
+            return Ok(labels);
+        }
+        let labels = api.labels().await?;
+        Ok(self.labels.lock().expect("never poisoned").insert(labels).clone())
+    }
+
+    pub(super) fn note_label(&self, name: &str) {
+        self.labels.lock().expect("never poisoned").iter_mut().for_each(|labels| labels.push(name.into()));
+    }
+
+    pub(super) async fn is_maintainer(&self, api: &Api, login: &str, must_be_fresh: bool) -> github::Result<bool> {
+        if let Some(known) = self.roles.lock().expect("never poisoned").get(login).filter(|_| !must_be_fresh) {
+            return Ok(*known);
+        }
+        let is_maintainer = api.is_maintainer(login).await?;
+        self.roles.lock().expect("never poisoned").insert(login.into(), is_maintainer);
+        Ok(is_maintainer)
+    }
+}
+
+impl Engine {
+    pub async fn config(&self, source: &Source) -> anyhow::Result<Arc<Config>> {
+        let mut slot = self.configs.lock(source.id).await;
+        if let Some(config) =
+            slot.as_ref().filter(|config| config.revision >= source.revision && config.read_at.elapsed() < FRESH_FOR)
+        {
+            return Ok(config.clone());
+        }
+        let api = self.api(source)?;
+        let (files, template_files) = tokio::try_join!(rule_files(&api), api.templates())?;
+        let mut templates = Templates::default();
+        for (name, text) in template_files {
+            templates
+                .add(&name, &text)
+                .unwrap_or_else(|_| tracing::warn!(template = name, "cannot read this issue form"));
+        }
+        let ((stack, rules), problems) = match self.overlaid(&files) {
+            Ok(in_force) => {
+                self.store.set_note(source.id, LAST_GOOD_RULES, &files).await?;
+                (in_force, Vec::new())
+            }
+            Err(Problems(problems)) => {
+                tracing::warn!(
+                    repository = source.name,
+                    "its rules are broken, and the last good ones stay in force: {}",
+                    problems[0]
+                );
+                let last_good = self.overlaid(&self.store.note(source.id, LAST_GOOD_RULES).await?);
+                (
+                    last_good.or_else(|_| self.overlaid(&RuleFiles::new()))?,
+                    problems.iter().map(ToString::to_string).collect(),
+                )
+            }
+        };
+        self.store.set_note(source.id, BROKEN_RULES, &problems).await?;
+        let (revision, read_at) = (source.revision, Instant::now());
+        let config = Config {
+            stack,
+            rules,
+            templates: templates.into(),
+            problems,
+            revision,
+            read_at,
+            labels: Mutex::default(),
+            roles: Mutex::default(),
+        };
+        Ok(slot.insert(Arc::new(config)).clone())
+    }
+
+    fn overlaid(&self, files: &RuleFiles) -> Result<(Stack, Arc<Rules>), Problems> {
+        let read = |path: &str| {
+            files
+                .get(path)
+                .map(|text| problem::Source::new(path, text))
+                .ok_or_else(|| "there is no such file".to_owned())
+        };
+        let Ok(main) = read(REPOSITORY_FILE) else { return Ok((self.stack.clone(), self.rules.clone())) };
+        let stack = self.stack.overlaid(Layer::parse(main, |path| read(&beside_main(path)))?)?;
+        Rules::compile(&stack).map(|rules| (stack, Arc::new(rules)))
+    }
+
+    /// Opens an issue about broken rules: one for each time that they break, however they are edited meanwhile.
+    pub async fn report_broken_rules(&self, source: &Source) -> anyhow::Result<()> {
+        let config = self.config(source).await?;
+        let is_broken = !config.problems.is_empty();
+        if self.settings.dry_run
+            || config.rules.triage.mode == Mode::Shadow
+            || self.store.note::<bool>(source.id, COMPLAINED).await? == is_broken
+        {
+            return Ok(());
+        }
+        let (api, me) = (self.api(source)?, self.github.me().await?);
+        let is_ours =
+            |issue: &crate::thread::Issue| issue.user.is(me) && marker::key(&issue.body) == Some(BROKEN_RULES);
+        if is_broken && !api.open_issues_by(&me.login).await?.iter().any(is_ours) {
+            let lines: String =
+                config.problems.iter().take(10).map(|problem| format!("- {}\n", code(&clip(problem, 300)))).collect();
+            let text = format!(
+                "The last good rules stay in force until this is mended.\n\n{lines}\n\
+                 `firstlook rules check --rules {REPOSITORY_FILE}` shows the same on your machine."
+            );
+            self.wait_for_turn(source, false).await?;
+            api.open_issue(&format!("firstlook cannot read {REPOSITORY_FILE}"), &marker::post(BROKEN_RULES, &text))
+                .await?;
+        }
+        self.store.set_note(source.id, COMPLAINED, &is_broken).await?;
+        Ok(())
+    }
+}
+
+fn beside_main(path: &str) -> String {
+    format!(".github/{path}")
+}
+
+async fn rule_files(api: &Api) -> github::Result<RuleFiles> {
+    let Some(main) = api.file(REPOSITORY_FILE).await? else { return Ok(RuleFiles::new()) };
+    let includes = Layer::includes(&problem::Source::new(REPOSITORY_FILE, &main));
+    let mut files = RuleFiles::from([(REPOSITORY_FILE.into(), main)]);
+    for path in includes.into_iter().take(MOST_INCLUDES) {
+        let path = beside_main(&path);
+        files.extend(api.file(&path).await?.map(|text| (path, text)));
+    }
+    Ok(files)
+}

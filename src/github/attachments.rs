@@ -1,0 +1,98 @@
+//! Downloads attachments, from GitHub and its storage and from nowhere else.
+
+use std::io::{self, Read};
+
+use futures_util::StreamExt;
+use globset::{Glob, GlobSet};
+use reqwest::{StatusCode, header, redirect::Policy};
+use secrecy::{ExposeSecret, SecretString};
+use tokio_util::io::{StreamReader, SyncIoBridge};
+use url::{Origin, Url};
+
+use crate::{
+    report::archive::{TIME_LIMIT, over_limit},
+    settings::GitHubSettings,
+};
+
+/// Twice what GitHub lets anyone attach.
+const DOWNLOAD_LIMIT: usize = 50 << 20;
+const MOST_REDIRECTS: usize = 5;
+
+pub struct Attachments {
+    http: reqwest::Client,
+    web: Origin,
+    api: Origin,
+    storage: GlobSet,
+}
+
+/// Why a download did not start, in the reporter's terms.
+pub struct Failure {
+    pub reason: &'static str,
+    /// Asking again would give the same.
+    pub is_final: bool,
+}
+
+impl Attachments {
+    pub fn new(settings: &GitHubSettings) -> anyhow::Result<Self> {
+        let api = settings.api_url()?;
+        let web = Url::parse(&api.as_str().replacen("://api.", "://", 1))?;
+        let hosts = settings.attachment_hosts.iter().map(|host| Glob::new(host)).collect::<Result<Vec<_>, _>>()?;
+        let stall = std::time::Duration::from_secs(settings.timeout_seconds);
+        let http = reqwest::Client::builder()
+            .user_agent("firstlook")
+            .redirect(Policy::none())
+            .read_timeout(stall)
+            .timeout(TIME_LIMIT);
+        Ok(Self { http: http.build()?, web: web.origin(), api: api.origin(), storage: GlobSet::new(hosts)? })
+    }
+
+    /// Whether a link leads to this GitHub instance.
+    pub fn is_ours(&self, url: &Url) -> bool {
+        [&self.web, &self.api].contains(&&url.origin()) && url.username().is_empty()
+    }
+
+    /// The download as a reader, for a blocking thread. Only the first request carries the token.
+    pub async fn open(&self, url: &Url, mut token: Option<SecretString>) -> Result<impl Read + Send + use<>, Failure> {
+        let failure = |reason, is_final| Failure { reason, is_final };
+        let mut url = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let is_storage = url.scheme() == "https"
+                && url.port().is_none()
+                && self.storage.is_match(url.host_str().unwrap_or_default());
+            if !self.is_ours(&url) && !is_storage {
+                return Err(failure("it leads to a host that is not allowed", true));
+            }
+            let request = token
+                .take()
+                .into_iter()
+                .fold(self.http.get(url.clone()), |request, token| request.bearer_auth(token.expose_secret()));
+            let response = request.send().await.map_err(|_| failure("the download failed", false))?;
+            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+            // GitHub answers with its sign-in page for a file that we may not see.
+            let is_page = header(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
+            match response.status() {
+                status if status.is_redirection() => {
+                    url = header(header::LOCATION)
+                        .and_then(|to| url.join(to).ok())
+                        .ok_or(failure("the download failed", true))?;
+                }
+                status if status.is_success() && !is_page => return Ok(reader(response)),
+                status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+                    return Err(failure("the download failed", false));
+                }
+                _ => return Err(failure("it is gone, or private", true)),
+            }
+        }
+        Err(failure("it redirects without end", true))
+    }
+}
+
+fn reader(response: reqwest::Response) -> impl Read + Send + use<> {
+    let mut received = 0;
+    let chunks = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?;
+        received += chunk.len();
+        if received > DOWNLOAD_LIMIT { Err(over_limit("it is over 50 MiB")) } else { Ok(chunk) }
+    });
+    SyncIoBridge::new(StreamReader::new(Box::pin(chunks)))
+}

@@ -1,0 +1,99 @@
+//! Labels: those that a diagnosis calls for, and whose they are. A person's change is final.
+
+use itertools::Itertools;
+
+use super::{Planner, action::Action, remember};
+use crate::{
+    diagnosis::Diagnosis,
+    rules::{Field, version::numbers},
+    text::among,
+    thread::Named,
+};
+
+const DEFAULT_COLOR: &str = "ededed";
+const LONGEST_LABEL: usize = 50;
+
+fn field_label(field: &Field, value: &str) -> Option<String> {
+    let mut label = field.spec.label.as_ref()?.replace("{value}", value);
+    for (index, part) in ["{major}", "{minor}"].into_iter().enumerate() {
+        if label.contains(part) {
+            label = label.replace(part, &numbers(value).get(index)?.to_string());
+        }
+    }
+    (label.chars().count() <= LONGEST_LABEL).then_some(label)
+}
+
+/// Whether a label gives some value of this field.
+fn belongs_to(field: &Field, label: &str) -> bool {
+    let prefix = field.spec.label.as_deref().and_then(|template| template.split('{').next()).unwrap_or_default();
+    let by_prefix = !prefix.is_empty() && label.to_lowercase().starts_with(&prefix.to_lowercase());
+    by_prefix || among(field.spec.values.keys().filter_map(|value| field_label(field, value)), label)
+}
+
+impl Planner<'_> {
+    pub(super) fn labels_for(&self, diagnosis: &Diagnosis) -> Vec<String> {
+        let is_ours = |label: &str| among(&self.record().labels, label) || among(&self.plan.memory.adding, label);
+        let for_field = |field: &Field| {
+            let label =
+                field_label(field, diagnosis.value(&field.name)?).filter(|_| diagnosis.may_post(field.from_pack))?;
+            let overruled = |other: &Named| belongs_to(field, &other.name) && !is_ours(&other.name);
+            (self.issue.has_label(&label) || !self.issue.labels.iter().any(overruled)).then_some(label)
+        };
+        let for_finding = diagnosis.lead().into_iter().flat_map(|lead| lead.signature.spec.labels.clone());
+        self.rules.fields.iter().filter_map(for_field).chain(for_finding).unique().collect()
+    }
+
+    /// Makes our labels the wanted ones.
+    pub(super) fn settle_labels(&mut self, wanted: &[String]) {
+        let (thread, memory) = (self.thread, &mut self.plan.memory);
+        let by_person = |label: &str, event: &str| {
+            thread.label_event(label).is_some_and(|last| last.event == event && !last.actor.is(&thread.me))
+        };
+        let landed = std::mem::take(&mut memory.adding).into_iter().filter(|label| thread.issue.has_label(label));
+        landed.for_each(|label| remember(&mut memory.record.labels, label));
+        let taken_over = |label: &mut String| !self.issue.has_label(label) || by_person(label, "labeled");
+        for label in memory.record.labels.extract_if(.., taken_over).collect_vec() {
+            remember(&mut memory.record.yielded, label);
+        }
+        let is_due = |label: &&String| !among(&memory.record.yielded, label) && !by_person(label, "unlabeled");
+        let due = wanted.iter().filter(is_due).cloned().collect_vec();
+        let outdated = memory.record.labels.iter().filter(|label| !among(wanted, label)).cloned().collect_vec();
+        self.plan.memory.adding = self.add_labels(due);
+        outdated.iter().for_each(|label| self.remove_label(label));
+    }
+
+    /// The label as the repository spells it.
+    pub(super) fn existing_label(&self, label: &str) -> Option<String> {
+        let Some(known) = self.known_labels else { return Some(label.into()) };
+        known.iter().find(|known| known.eq_ignore_ascii_case(label)).cloned()
+    }
+
+    /// Adds those that are not there yet, creating them where that is allowed, and returns them.
+    pub(super) fn add_labels(&mut self, wanted: Vec<String>) -> Vec<String> {
+        let mut labels = Vec::new();
+        for name in wanted.into_iter().filter(|label| !self.issue.has_label(label)) {
+            if let Some(existing) = self.existing_label(&name) {
+                labels.push(existing);
+            } else if self.rules.triage.create_labels {
+                let style = self.rules.label_style(&name);
+                let color = style.color.unwrap_or_else(|| DEFAULT_COLOR.into());
+                self.plan.actions.push(Action::CreateLabel {
+                    name: name.clone(),
+                    color,
+                    description: style.description,
+                });
+                labels.push(name);
+            }
+        }
+        if !labels.is_empty() {
+            self.issue.labels.extend(labels.iter().cloned().map(|name| Named { name }));
+            self.plan.actions.push(Action::AddLabels { labels: labels.clone() });
+        }
+        labels
+    }
+
+    pub(super) fn remove_label(&mut self, label: &str) {
+        let removed = self.issue.labels.extract_if(.., |present| present.name.eq_ignore_ascii_case(label));
+        self.plan.actions.extend(removed.map(|present| Action::RemoveLabel { label: present.name }));
+    }
+}

@@ -1,0 +1,230 @@
+//! One post, read line by line.
+//!
+//! A strict Markdown parser would lose too much: fences are left open or nested, and swallow the
+//! headings after them. Here a known heading starts a section wherever it stands.
+
+use std::{borrow::Cow, sync::Arc};
+
+use super::{
+    heading::{Heading, Style},
+    scan::{Kind, Log, Scan},
+    secrets,
+    template::Templates,
+};
+use crate::{
+    rules::Rules,
+    text::{normal::uncoloured, regex},
+};
+
+/// A longer passage is a whole log, not lines that the reporter chose.
+const CHOSEN_LINES: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Voice {
+    Prose,
+    /// Logs, commands and configuration, fenced or not.
+    Code,
+    /// Inside an HTML comment, and not the template's own words.
+    Hidden,
+}
+
+pub struct Line {
+    /// From 1.
+    pub number: u64,
+    pub text: String,
+    pub voice: Voice,
+    /// The key of the heading that it stands under.
+    pub section: Arc<str>,
+    /// The key of the `Key: value` item that it answers, and where in `text` the answer starts.
+    pub item: Option<(Arc<str>, usize)>,
+    /// Counts up at blank lines and headings.
+    pub paragraph: usize,
+}
+
+impl Line {
+    /// What the line says in answer to one of these headings.
+    pub fn answer_to(&self, headings: &[String]) -> Option<&str> {
+        let asked = |key: &str| headings.iter().any(|heading| heading == key);
+        match &self.item {
+            Some((key, start)) if asked(key) => Some(&self.text[*start..]),
+            _ => asked(&self.section).then_some(&self.text),
+        }
+    }
+}
+
+pub struct Post {
+    pub source: String,
+    /// Without blank lines, headings or the template's words.
+    pub lines: Vec<Line>,
+    pub headings: Vec<Arc<str>>,
+    pub scan: Scan,
+}
+
+/// A fenced block, or the text between such blocks and headings: lines that came from one run.
+#[derive(Default)]
+struct Passage {
+    first_line: u64,
+    text: String,
+}
+
+struct Reader<'a> {
+    rules: &'a Rules,
+    templates: &'a Templates,
+    lines: Vec<Line>,
+    headings: Vec<Arc<str>>,
+    passages: Vec<Passage>,
+    fenced: bool,
+    section: Arc<str>,
+    /// An item with nothing after its colon, which the next lines answer.
+    open_item: Option<Arc<str>>,
+    paragraph: usize,
+}
+
+impl Post {
+    pub fn read(source: &str, text: &str, rules: &Rules, templates: &Templates) -> Self {
+        let text = regex!(r"\r+\n?").replace_all(text, "\n");
+        let (text, secrets) = secrets::redact(&text, rules);
+        let mut reader = Reader {
+            rules,
+            templates,
+            lines: Vec::new(),
+            headings: Vec::new(),
+            passages: vec![Passage { first_line: 1, text: String::new() }],
+            fenced: false,
+            section: "".into(),
+            open_item: None,
+            paragraph: 0,
+        };
+        let (visible, hidden) = split_comments(&text);
+        for ((number, line), hidden) in (1..).zip(visible.split('\n')).zip(hidden.split('\n')) {
+            reader.read(number, line);
+            if !templates.is_empty() && !templates.without_prompt(hidden).trim().is_empty() {
+                reader.push(number, hidden, Voice::Hidden, None);
+            }
+        }
+        let mut scan = Scan { seen: secrets, ..Scan::default() };
+        for Passage { first_line, text } in reader.passages.iter().filter(|passage| !passage.text.trim().is_empty()) {
+            let kind = if text.lines().count() > CHOSEN_LINES { Kind::Whole } else { Kind::Pasted };
+            let mut log = Log::new(source, kind);
+            log.read(rules, text.as_bytes(), text.len(), *first_line, &mut scan.seen);
+            scan.logs.extend(Log::settled(vec![log]));
+        }
+        Self { source: source.into(), lines: reader.lines, headings: reader.headings, scan }
+    }
+}
+
+/// The text outside HTML comments and the text inside them, each with all of the line breaks.
+/// A comment that is never closed ends with its paragraph.
+fn split_comments(text: &str) -> (String, String) {
+    let (mut visible, mut hidden) = (String::new(), String::new());
+    let breaks = |text: &str| "\n".repeat(text.matches('\n').count());
+    for (index, part) in text.split("<!--").enumerate() {
+        let (comment, rest) = match part.split_once("-->") {
+            _ if index == 0 => ("", part),
+            Some(closed) => closed,
+            None => part.split_at(part.find("\n\n").unwrap_or(part.len())),
+        };
+        visible.extend([&breaks(comment), rest]);
+        hidden.extend([comment, &breaks(rest)]);
+    }
+    (visible, hidden)
+}
+
+/// Whether an unfenced line is a program's rather than a person's.
+pub fn looks_like_code(line: &str) -> bool {
+    regex!(concat!(
+        r"(?-u)^(?:    |\t)|^[>*\s]*(?:[$%?] |-- |\+ |\[[\w.-]+@|[\w.-]+@[\w.-]+[: ]|[A-Z]:\\|PS |\./|\{|\[ *[0-9]|#?[\w.]+=[!-~]",
+        r"|\d{4}[-/]\d\d[-/]\d\d|[A-Z][a-z]{2} +\d+ \d\d:|[IWEF]\d{4} |(?:DEBU|INFO|WARN|ERRO|FATA|FAILED|TASK|PLAY)[A-Z]*\b",
+        r"|(?:[Ee]rror|fatal|panic|failed|ok|changed|skipping): )",
+    ))
+    .is_match(line)
+}
+
+impl Reader<'_> {
+    fn read(&mut self, number: u64, raw: &str) {
+        let line = uncoloured(raw.as_bytes()).replace('\u{A0}', " ").replace(['\u{200B}', '\u{FEFF}'], "");
+        let line =
+            regex!(r"(?i-u)</?(?:details|summary|p|b|br|code|em|strong) ?/?>|^(?: {0,3}> ?)+").replace_all(&line, "");
+        let fences = regex!(r"(?-u)(?:`{3,}|^\s*~{3,})(?:[a-z-]*\s*$)?|^\s*``\s*$|</?pre>");
+        let toggles = fences.find_iter(&line).count() % 2 == 1;
+        let has_fence = fences.is_match(&line);
+        let line = fences.replace_all(&line, " ");
+        let line = if has_fence { line.trim() } else { line.trim_end() };
+
+        if toggles && !self.fenced {
+            self.start_passage(number);
+        }
+        let is_code = self.fenced || toggles || looks_like_code(line);
+        let heading = Heading::parse(line).filter(|heading| self.starts_section(heading, is_code));
+        if let Some(heading) = &heading {
+            self.fenced = false;
+            self.start_passage(number);
+            self.section = heading.key.as_str().into();
+            self.headings.push(self.section.clone());
+            self.open_item = None;
+            self.paragraph += 1;
+            self.push(number, self.templates.without_prompt(heading.answer), Voice::Prose, None);
+        } else {
+            self.read_text(number, line, is_code);
+        }
+        let is_prompt = heading.is_none() && self.templates.without_prompt(line).is_empty();
+        let passage = self.passages.last_mut().expect("one is there from the start");
+        passage.text.extend([if is_prompt { "" } else { raw }, "\n"]);
+        if toggles {
+            if self.fenced {
+                self.start_passage(number + 1);
+            }
+            self.fenced = !self.fenced;
+        }
+    }
+
+    fn start_passage(&mut self, first_line: u64) {
+        self.passages.push(Passage { first_line, text: String::new() });
+    }
+
+    fn starts_section(&self, heading: &Heading, is_code: bool) -> bool {
+        let known = || self.rules.headings.contains(&heading.key) || self.templates.has_heading(&heading.key);
+        // In code, `# version` is a shell's comment; a template's headings are capitalised.
+        let capitalised = heading.question.starts_with(char::is_uppercase);
+        match heading.style {
+            Style::Marked => !is_code || (capitalised && known()),
+            Style::Question => known() || (!is_code && heading.answer.is_empty() && heading.key.starts_with("what ")),
+            Style::Bare => !is_code && capitalised && known(),
+            Style::Item => false,
+        }
+    }
+
+    fn read_text(&mut self, number: u64, line: &str, is_code: bool) {
+        if line.trim().is_empty() {
+            self.paragraph += 1;
+            let answered = self.lines.last().and_then(|last| last.item.as_ref()).is_some_and(|(_, start)| *start == 0);
+            self.open_item.take_if(|_| answered);
+            return;
+        }
+        let is_item = |heading: &Heading| !is_code && heading.style != Style::Bare;
+        let (text, item) = match Heading::parse(line).filter(is_item) {
+            Some(heading) => {
+                let key: Arc<str> = heading.key.into();
+                self.open_item = heading.answer.is_empty().then(|| key.clone());
+                if heading.answer.is_empty() {
+                    return self.push(number, self.templates.without_prompt(line), Voice::Prose, None);
+                }
+                // The question's asides name examples, so only its plain words are kept.
+                let question = regex!(r"\([^()]*\)").replace_all(heading.question, "");
+                (Cow::Owned(format!("{}: {}", question.trim(), heading.answer)), Some((key, question.trim().len() + 2)))
+            }
+            None => (self.templates.without_prompt(line).into(), self.open_item.clone().map(|key| (key, 0))),
+        };
+        if !self.templates.without_prompt(line).is_empty() {
+            self.push(number, &text, if is_code { Voice::Code } else { Voice::Prose }, item);
+        }
+    }
+
+    fn push(&mut self, number: u64, text: &str, voice: Voice, item: Option<(Arc<str>, usize)>) {
+        let says_nothing = regex!(r"(?-u)^\s*(?:$|[-*] \[ \]|_No response_)").is_match(text);
+        if !says_nothing {
+            let (section, paragraph) = (self.section.clone(), self.paragraph);
+            self.lines.push(Line { number, text: text.into(), voice, section, item, paragraph });
+        }
+    }
+}

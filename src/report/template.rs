@@ -1,0 +1,131 @@
+//! A repository's issue templates and forms: their questions, and their own words, which are no answer.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+
+use super::heading::{Heading, Style, key_of};
+
+/// Where GitHub looks for a repository's templates.
+pub const FOLDER: &str = ".github/ISSUE_TEMPLATE";
+pub const SINGLE_FILES: [&str; 3] = [".github/ISSUE_TEMPLATE.md", "ISSUE_TEMPLATE.md", "docs/ISSUE_TEMPLATE.md"];
+/// A shorter line might well be an answer too.
+const SHORTEST_PROMPT: usize = 12;
+
+#[derive(Default)]
+pub struct Question {
+    pub label: String,
+    /// The text that goes with it.
+    pub hint: String,
+    pub options: Vec<String>,
+    pub required: bool,
+}
+
+#[derive(Default)]
+pub struct Templates {
+    pub questions: Vec<Question>,
+    headings: HashSet<String>,
+    prompts: HashSet<String>,
+}
+
+#[derive(Deserialize)]
+struct Form {
+    body: Option<Vec<Element>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Element {
+    attributes: Attributes,
+    validations: Validations,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attributes {
+    label: Option<String>,
+    description: Option<String>,
+    value: Option<String>,
+    options: Vec<FormOption>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum FormOption {
+    Dropdown(String),
+    Other(serde_json::Value),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Validations {
+    required: bool,
+}
+
+impl Templates {
+    /// Adds a template, which is a form if its name says so.
+    pub fn add(&mut self, name: &str, text: &str) -> Result<(), String> {
+        let name = name.to_lowercase();
+        if name.ends_with(".yml") || name.ends_with(".yaml") {
+            let form: Option<Form> = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
+            form.and_then(|form| form.body).into_iter().flatten().for_each(|element| self.add_element(element));
+        } else {
+            self.add_markdown(text);
+        }
+        Ok(())
+    }
+
+    fn add_element(&mut self, Element { attributes, validations }: Element) {
+        self.add_prompts(attributes.value.as_deref().unwrap_or_default());
+        let Some(label) = attributes.label else { return };
+        self.headings.insert(key_of(&label));
+        let option = |option| match option {
+            FormOption::Dropdown(text) => Some(text),
+            FormOption::Other(value) => value.as_number().map(ToString::to_string),
+        };
+        self.questions.push(Question {
+            label,
+            hint: attributes.description.unwrap_or_default(),
+            options: attributes.options.into_iter().filter_map(option).collect(),
+            required: validations.required,
+        });
+    }
+
+    fn add_markdown(&mut self, text: &str) {
+        let text = crate::text::regex!(r"(?s)\A\s*---\s*\n.*?\n---\s*\n").replace(text, "");
+        self.add_prompts(&text);
+        for line in text.lines() {
+            match Heading::parse(line).filter(|heading| heading.style != Style::Bare && heading.answer.is_empty()) {
+                Some(heading) => {
+                    if heading.style != Style::Item {
+                        self.headings.insert(heading.key);
+                    }
+                    self.questions.push(Question { label: heading.question.trim().into(), ..Question::default() });
+                }
+                None => self.questions.last_mut().into_iter().for_each(|question| question.hint.extend([line, "\n"])),
+            }
+        }
+    }
+
+    fn add_prompts(&mut self, text: &str) {
+        let parts = text.lines().flat_map(|line| line.split("<!--")).flat_map(|part| part.split("-->"));
+        let prompts = parts.map(|part| part.trim().trim_start_matches(['>', ' ']));
+        self.prompts.extend(prompts.filter(|prompt| prompt.len() >= SHORTEST_PROMPT).map(String::from));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.prompts.is_empty() && self.headings.is_empty()
+    }
+
+    pub fn has_heading(&self, key: &str) -> bool {
+        self.headings.contains(key)
+    }
+
+    /// What the reporter added to a line: all of it, what follows a prompt, or nothing.
+    pub fn without_prompt<'a>(&self, line: &'a str) -> &'a str {
+        let text = line.trim();
+        let sentence_ends = text.match_indices(['.', ':', '?']).map(|(at, _)| at + 1).take(20);
+        let prompt_end = sentence_ends.chain([text.len()]).filter(|&end| self.prompts.contains(&text[..end])).last();
+        prompt_end.map_or(line, |end| text[end..].trim_start())
+    }
+}

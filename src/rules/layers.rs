@@ -1,0 +1,155 @@
+//! Rules come in layers: the common ones, the operator's or the pack, then a repository's.
+
+use std::sync::Arc;
+
+use toml::{Table, Value};
+
+use super::{
+    problem::{Place, Problem, Problems, Source, from_toml},
+    schema::RulesFile,
+};
+
+include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+const COMMON: &str = "rules/common.toml";
+const PACK: &str = "rules.toml";
+const NO_PACK: &str = "none";
+const SIZE_LIMIT: usize = 1 << 20;
+
+/// A rules file that is compiled in, by its path in the project.
+pub fn built_in(name: &str) -> Option<Arc<Source>> {
+    let (name, text) = BUILT_IN.iter().find(|(path, _)| *path == name)?;
+    Some(Arc::new(Source { name: (*name).into(), text: (*text).into(), built_in: true }))
+}
+
+#[derive(Clone)]
+pub(super) struct File {
+    pub source: Arc<Source>,
+    pub parsed: Arc<RulesFile>,
+    /// All but the signatures, which merge by id rather than by key.
+    pub settings: Table,
+}
+
+impl File {
+    fn parse(source: Arc<Source>) -> Result<Self, Problem> {
+        if source.text.len() > SIZE_LIMIT {
+            return Err(from_toml(&source, None, "the file is over 1 MiB; split it with `include`"));
+        }
+        let problem = |error: toml::de::Error| from_toml(&source, error.span(), error.message());
+        let mut document = toml::de::DeTable::parse(&source.text).map_err(problem)?;
+        let parsed =
+            serde::Deserialize::deserialize(toml::de::Deserializer::from(document.clone())).map_err(problem)?;
+        document.get_mut().remove("signatures");
+        let settings = serde::Deserialize::deserialize(toml::de::Deserializer::from(document)).map_err(problem)?;
+        Ok(Self { source, parsed: Arc::new(parsed), settings })
+    }
+
+    pub fn place(&self, start: usize) -> Place {
+        Place { source: self.source.clone(), start }
+    }
+}
+
+/// One rules file with the files that it includes.
+#[derive(Clone)]
+pub struct Layer {
+    pub(super) files: Vec<File>,
+}
+
+impl Layer {
+    /// `read` fetches an included file by the path written in `include`.
+    pub fn parse(source: Arc<Source>, read: impl Fn(&str) -> Result<Arc<Source>, String>) -> Result<Self, Problems> {
+        let mut files = vec![File::parse(source)?];
+        for path in files[0].parsed.clone().include.iter() {
+            let unreadable = |error| files[0].place(0).problem(path, format!("cannot include `{path}`: {error}"));
+            let file = File::parse(read(path).map_err(unreadable)?)?;
+            if !file.parsed.include.is_empty() {
+                return Err(file.place(0).problem("include", "only the main file can include others").into());
+            }
+            files.push(file);
+        }
+        Ok(Self { files })
+    }
+
+    /// The paths that a file includes, for a caller that must fetch them beforehand.
+    pub fn includes(source: &Arc<Source>) -> Vec<String> {
+        File::parse(source.clone()).map(|file| file.parsed.include.clone()).unwrap_or_default()
+    }
+
+    fn compiled_in(name: &str) -> Self {
+        let read = |name: &str| built_in(name).ok_or_else(|| "it is not compiled in".to_owned());
+        Self::parse(read(name).expect("a built-in file"), read).unwrap_or_else(|problems| panic!("{problems}"))
+    }
+
+    fn pack_choice(&self) -> Option<&str> {
+        self.files[0].parsed.pack.as_deref()
+    }
+}
+
+/// The layers in force, lowest first.
+#[derive(Clone)]
+pub struct Stack {
+    pub(super) layers: Vec<Layer>,
+    /// A layer named the pack, so every report is taken to be on its subject.
+    pub(super) pack_chosen: bool,
+}
+
+impl Stack {
+    fn common() -> Self {
+        Self { layers: vec![Layer::compiled_in(COMMON)], pack_chosen: false }
+    }
+
+    /// The default: the pack over the common rules.
+    pub fn pack() -> Self {
+        let mut stack = Self::common();
+        stack.layers.push(Layer::compiled_in(PACK));
+        stack
+    }
+
+    /// The operator's file, which stands in place of the pack unless it names it.
+    pub fn operator(layer: Layer) -> Result<Self, Problems> {
+        Self::common().overlaid(layer)
+    }
+
+    pub fn overlaid(&self, layer: Layer) -> Result<Self, Problems> {
+        let mut stack = match layer.pack_choice() {
+            None => self.clone(),
+            Some(NO_PACK) => Self::common(),
+            Some(name) if name.eq_ignore_ascii_case(PACK_NAME) => {
+                let has_subject = self.files().any(|file| !file.parsed.subject.is_empty());
+                Self { pack_chosen: true, ..if has_subject { self.clone() } else { Self::pack() } }
+            }
+            Some(name) => {
+                let message = format!("unknown pack `{name}`; expected \"{PACK_NAME}\" or \"{NO_PACK}\"");
+                return Err(layer.files[0].place(0).problem(name, message).into());
+            }
+        };
+        stack.layers.push(layer);
+        Ok(stack)
+    }
+
+    pub(super) fn files(&self) -> impl DoubleEndedIterator<Item = &File> {
+        self.layers.iter().flat_map(|layer| &layer.files)
+    }
+
+    /// Everything but the signatures, with higher layers winning key by key.
+    pub(super) fn settings(&self) -> Result<RulesFile, Problem> {
+        let mut merged = Table::new();
+        self.files().for_each(|file| merge(&mut merged, file.settings.clone()));
+        merged.try_into().map_err(|error: toml::de::Error| self.locate("").problem("", error.message()))
+    }
+
+    /// The highest file that holds `needle`, else the top one.
+    pub(super) fn locate(&self, needle: &str) -> Place {
+        let top = &self.layers[self.layers.len() - 1].files[0];
+        self.files().rfind(|file| file.source.text.contains(needle)).unwrap_or(top).place(0)
+    }
+}
+
+fn merge(base: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(base)), Value::Table(over)) => merge(base, over),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}

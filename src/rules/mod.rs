@@ -1,0 +1,169 @@
+//! `rules.toml`: its schema, its layers, and the matchers that it compiles to.
+//!
+//! Rules are read raw (`schema`, `policy`), merged (`layers`) and then compiled (`compile`). Every pattern
+//! becomes a numbered probe, so one pass over a log serves signatures, fields and secrets alike.
+
+mod compile;
+pub mod layers;
+pub mod pattern;
+pub mod policy;
+pub mod problem;
+pub mod schema;
+mod sieve;
+pub mod version;
+
+use std::{collections::HashSet, sync::Arc};
+
+use globset::GlobSet;
+use indexmap::IndexMap;
+use regex::Regex;
+
+use self::{
+    pattern::{Match, Pattern},
+    policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
+    problem::Place,
+    schema::{FieldSpec, SignatureSpec, Wording},
+    sieve::Sieve,
+};
+use crate::text::{page::Page, words::Words};
+
+/// Where a repository keeps its rules.
+pub const REPOSITORY_FILE: &str = ".github/firstlook.toml";
+
+pub type ProbeId = usize;
+
+/// What a scan must keep of a pattern's matches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Only that it is there.
+    Presence,
+    /// That it is there with a real value, and never the value.
+    Secret,
+    /// Its last line in each log, and the value that it captured.
+    Position,
+    /// The same, with the line's text.
+    Evidence,
+}
+
+pub struct Probe {
+    pub pattern: Pattern,
+    pub purpose: Purpose,
+    except: Arc<[Pattern]>,
+}
+
+pub struct Signature {
+    pub spec: SignatureSpec,
+    pub place: Place,
+    /// It came with a pack, and is posted only on the pack's subject.
+    pub from_pack: bool,
+    pub any: Vec<ProbeId>,
+    pub all: Vec<ProbeId>,
+    pub unless: Vec<ProbeId>,
+    pub passed: Vec<ProbeId>,
+}
+
+pub struct Field {
+    pub name: String,
+    pub spec: FieldSpec,
+    pub from_pack: bool,
+    /// The field's headings as `words::key` gives them.
+    pub headings: Vec<String>,
+    pub ask_unless: Vec<ProbeId>,
+    pub kind: FieldKind,
+}
+
+pub enum FieldKind {
+    Choice(Choice),
+    Version(VersionField),
+}
+
+pub struct Choice {
+    pub spellings: Words,
+    /// For each spelling: its value's index, and whether it counts only in an answer.
+    pub meanings: Vec<(usize, bool)>,
+    /// Each clue, with its value's index.
+    pub clues: Vec<(ProbeId, usize)>,
+}
+
+pub struct VersionField {
+    pub shape: Regex,
+    pub names: Words,
+    /// Best first.
+    pub clues: Vec<ProbeId>,
+}
+
+pub struct Secret {
+    pub id: String,
+    pub name: String,
+    pub any: Vec<ProbeId>,
+}
+
+/// A failure on a `line` like this is over when the `next` line is like that.
+pub struct Recovery {
+    pub line: Pattern,
+    pub next: Pattern,
+}
+
+pub struct Rules {
+    /// Changes with the rules' text; scans are cached under it.
+    pub digest: String,
+    pub signatures: Vec<Signature>,
+    pub fields: Vec<Field>,
+    pub secrets: Vec<Secret>,
+    /// Signs that a report is on the pack's subject. Empty when every report is.
+    pub subject: Vec<ProbeId>,
+    /// Signs that everything earlier in a log has passed.
+    pub success: Vec<ProbeId>,
+    pub recoveries: Vec<Recovery>,
+    pub state_files: GlobSet,
+    pub skipped_files: GlobSet,
+    pub wording: Wording,
+    /// Every heading that the rules know, as `words::key` gives it.
+    pub headings: HashSet<String>,
+    pub labels: IndexMap<String, LabelStyle>,
+    pub triage: Triage,
+    pub duplicates: Duplicates,
+    pub commands: Commands,
+    pub sweep: Sweep,
+    pub probes: Vec<Probe>,
+    sieve: Sieve,
+}
+
+impl Rules {
+    /// Calls `visit` for each probe that may be on the page, with its matches from the last one back.
+    /// Matches are worked out only as far as they are taken.
+    pub fn search(&self, page: &Page, mut visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>)) {
+        for places in self.sieve.candidates(page).chunk_by(|a, b| a.0 == b.0) {
+            let (id, mut last_row) = (places[0].0, None);
+            let Probe { pattern, except, .. } = &self.probes[id];
+            let mut matches = places.iter().filter_map(|&(_, at)| {
+                let row = page.row_at(at);
+                if last_row.replace(row) == Some(row) && pattern.is_regex() {
+                    return None;
+                }
+                let found = pattern.match_at(page, at)?;
+                (!except.iter().any(|veto| veto.is_in(page.text(page.record(row))))).then_some(found)
+            });
+            visit(id, &mut matches);
+        }
+    }
+
+    pub fn signature(&self, id: &str) -> Option<&Signature> {
+        self.signatures.iter().find(|signature| signature.spec.id == id)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
+    /// The field that `fixed_in` speaks of.
+    pub fn version_field(&self) -> Option<&Field> {
+        self.fields.iter().find(|field| matches!(field.kind, FieldKind::Version(_)))
+    }
+
+    /// How to create a label: its own style, or else that of its prefix, such as `platform/`.
+    pub fn label_style(&self, label: &str) -> LabelStyle {
+        let by_prefix = || self.labels.get(label.split_inclusive('/').next()?);
+        self.labels.get(label).or_else(by_prefix).cloned().unwrap_or_default()
+    }
+}

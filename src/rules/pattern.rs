@@ -1,0 +1,174 @@
+//! One pattern: plain text with wildcards, or a regex.
+
+use std::{ops::Range, sync::OnceLock};
+
+use memchr::memmem;
+use regex::bytes::{Captures, Regex, RegexBuilder};
+use regex_syntax::hir::{Hir, HirKind};
+use serde::Deserialize;
+
+use crate::text::{
+    normal::clean,
+    page::{Page, squeeze},
+};
+
+/// The most that `*` stands for, in squeezed bytes.
+const WILDCARD_REACH: usize = 2048;
+const SHORTEST_ANCHOR: usize = 3;
+const REGEX_SIZE_LIMIT: usize = 1 << 20;
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a pattern: 'plain text with *' or { regex = '…' }")]
+pub enum PatternSpec {
+    Plain(String),
+    Regex { regex: String },
+}
+
+impl PatternSpec {
+    pub fn source(&self) -> &str {
+        let (Self::Plain(source) | Self::Regex { regex: source }) = self;
+        source
+    }
+}
+
+#[derive(Clone)]
+pub struct Pattern {
+    pub source: String,
+    /// One of these is in the squeezed form of every match. Empty when no such text is known.
+    pub anchors: Vec<Vec<u8>>,
+    kind: Kind,
+}
+
+#[derive(Clone)]
+enum Kind {
+    /// The squeezed text between the wildcards, on either side of the anchor.
+    Plain { before: Vec<Vec<u8>>, after: Vec<Vec<u8>> },
+    /// Compiled when its anchor first turns up, which for most reports is never.
+    Regex(OnceLock<Result<Regex, regex::Error>>),
+}
+
+pub struct Match {
+    /// In the page's squeezed text.
+    pub span: Range<usize>,
+    /// What a regex's first group took, for each time that it matched the row.
+    pub values: Vec<String>,
+}
+
+impl Pattern {
+    pub fn new(spec: &PatternSpec) -> Result<Self, String> {
+        let (anchors, kind) = match spec {
+            PatternSpec::Plain(text) => {
+                let mut before: Vec<_> = text.split('*').map(|piece| squeeze(piece.as_bytes())).collect();
+                before.retain(|piece| !piece.is_empty());
+                let longest = (0..before.len()).max_by_key(|&index| before[index].len());
+                let longest =
+                    longest.filter(|&index| before[index].len() >= SHORTEST_ANCHOR).ok_or(MATCHES_EVERYTHING)?;
+                let mut after = before.split_off(longest);
+                (vec![after.remove(0)], Kind::Plain { before, after })
+            }
+            PatternSpec::Regex { regex } => {
+                let mut parser = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build();
+                let syntax = parser.parse(regex.trim_start_matches("(?i)")).map_err(|error| describe(&error))?;
+                if syntax.properties().minimum_len().is_some_and(|length| length < SHORTEST_ANCHOR) {
+                    return Err(MATCHES_EVERYTHING.into());
+                }
+                (required_literals(&syntax).unwrap_or_default(), Kind::Regex(OnceLock::new()))
+            }
+        };
+        Ok(Self { source: spec.source().to_owned(), anchors, kind })
+    }
+
+    /// Compiles a regex now, so that one that is too large is reported rather than silent.
+    pub fn verify(&self) -> Result<(), String> {
+        match self.regex() {
+            Some(Err(error)) => Err(error.to_string()),
+            _ => Ok(()),
+        }
+    }
+
+    fn regex(&self) -> Option<&Result<Regex, regex::Error>> {
+        let Kind::Regex(compiled) = &self.kind else { return None };
+        Some(compiled.get_or_init(|| {
+            let mut builder = RegexBuilder::new(&self.source);
+            builder.unicode(false).case_insensitive(true).multi_line(true).size_limit(REGEX_SIZE_LIMIT).build()
+        }))
+    }
+
+    pub fn is_regex(&self) -> bool {
+        matches!(self.kind, Kind::Regex(_))
+    }
+
+    /// Tries the pattern where its anchor stands, at squeezed offset `at`.
+    pub fn match_at(&self, page: &Page, at: usize) -> Option<Match> {
+        match &self.kind {
+            Kind::Plain { before, after } => {
+                let start = before.iter().rev().try_fold(at, |end, piece| find_before(page, end, piece))?;
+                let end = at + self.anchors[0].len();
+                let end = after.iter().try_fold(end, |start, piece| find_after(page, start, piece))?;
+                Some(Match { span: start..end, values: Vec::new() })
+            }
+            Kind::Regex(_) => {
+                let row = page.row_at(at);
+                let record = page.record(row);
+                let text = clean(page.text(record.clone()));
+                let start = clean(page.text(record.start..row)).len();
+                let end = text.len().saturating_sub(clean(page.text(row + 1..record.end)).len());
+                let on_row = |found: &Captures| found.get_match().start() < end && found.get_match().end() > start;
+                let found: Vec<_> = self.regex()?.as_ref().ok()?.captures_iter(&text).filter(on_row).collect();
+                let value = |found: &Captures| {
+                    found.iter().skip(1).flatten().next().unwrap_or(found.get_match()).as_bytes().to_vec()
+                };
+                let values = found.iter().map(|found| String::from_utf8_lossy(&value(found)).into_owned()).collect();
+                (!found.is_empty()).then_some(Match { span: at..at + 1, values })
+            }
+        }
+    }
+
+    /// Whether the pattern is anywhere in a short text.
+    pub fn is_in(&self, text: &[u8]) -> bool {
+        let page = Page::new(text);
+        let found = |at| self.match_at(&page, at).is_some();
+        match self.anchors.as_slice() {
+            [] => page.row_starts().any(found),
+            anchors => anchors.iter().flat_map(|anchor| memmem::find_iter(page.squeezed(), anchor)).any(found),
+        }
+    }
+}
+
+const MATCHES_EVERYTHING: &str = "it matches nearly everything; keep at least three characters of the message in it";
+
+fn describe(error: &regex_syntax::Error) -> String {
+    let detail = error.to_string();
+    let reason = detail.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    format!("{reason}; escape it with a backslash, or use plain text")
+}
+
+/// Where `piece` ends, if it starts in the record that goes on at `start`.
+fn find_after(page: &Page, start: usize, piece: &[u8]) -> Option<usize> {
+    let record_end = page.squeezed_span(page.record(page.row_at(start - 1))).end;
+    let end = (record_end.min(start + WILDCARD_REACH) + piece.len() - 1).min(page.squeezed().len());
+    memmem::find(&page.squeezed()[start..end.max(start)], piece).map(|offset| start + offset + piece.len())
+}
+
+/// Where `piece` starts, if it ends in the record that goes on at `end`.
+fn find_before(page: &Page, end: usize, piece: &[u8]) -> Option<usize> {
+    let record_start = page.squeezed_span(page.record(page.row_at(end))).start;
+    let start = record_start.max(end.saturating_sub(WILDCARD_REACH)).saturating_sub(piece.len() - 1);
+    memmem::rfind(&page.squeezed()[start..end], piece).map(|offset| start + offset)
+}
+
+/// Squeezed literals of which every match holds one: the set whose shortest member is longest.
+fn required_literals(syntax: &Hir) -> Option<Vec<Vec<u8>>> {
+    match syntax.kind() {
+        HirKind::Literal(literal) => Some(vec![squeeze(&literal.0)]).filter(|found| found[0].len() >= SHORTEST_ANCHOR),
+        HirKind::Capture(group) => required_literals(&group.sub),
+        HirKind::Repetition(repeated) if repeated.min > 0 => required_literals(&repeated.sub),
+        HirKind::Concat(parts) => {
+            parts.iter().filter_map(required_literals).max_by_key(|set| set.iter().map(Vec::len).min())
+        }
+        HirKind::Alternation(choices) => {
+            choices.iter().map(required_literals).collect::<Option<Vec<_>>>().map(|sets| sets.concat())
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,82 @@
+//! Mistakes in rules, told with their file and line.
+
+use std::{fmt, ops::Range, sync::Arc};
+
+use itertools::Itertools;
+
+use crate::text::regex;
+
+/// A rules file, as read.
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    /// Compiled in, and checked by the tests rather than at every start.
+    pub built_in: bool,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into(), built_in: false })
+    }
+}
+
+/// The place in a file from which something was read.
+#[derive(Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub start: usize,
+}
+
+impl Place {
+    /// A problem on the first line from here on that holds `needle`, or else on this line.
+    pub fn problem(&self, needle: &str, message: impl Into<String>) -> Problem {
+        let text = &self.source.text;
+        let start = text.floor_char_boundary(self.start);
+        let at = start + text[start..].find(needle.lines().next().unwrap_or_default()).unwrap_or(0);
+        Problem { file: self.source.name.clone(), line: text[..at].matches('\n').count() + 1, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub file: String,
+    pub line: usize,
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.file, self.line, self.message)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.iter().join("\n"))]
+pub struct Problems(pub Vec<Problem>);
+
+impl From<Problem> for Problems {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem])
+    }
+}
+
+pub(super) fn from_toml(source: &Arc<Source>, span: Option<Range<usize>>, message: &str) -> Problem {
+    let message = match regex!(r"^unknown field `([^`]*)`, (.*)").captures(message) {
+        Some(parts) => {
+            format!("unknown key `{}`; {}", &parts[1], hint(&parts[1], parts[2].split('`').skip(1).step_by(2)))
+        }
+        None => message.replace("missing field", "missing key"),
+    };
+    Place { source: source.clone(), start: span.map_or(0, |span| span.start) }.problem("", message)
+}
+
+/// Names the nearest of `known`, or lists some of them.
+pub fn hint<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(name) if likeness(name) > 0.8 => format!("did you mean `{name}`?"),
+        Some(_) => format!("expected one of {}", crate::text::clip(&known.join(", "), 200)),
+        None => "none is defined".into(),
+    }
+}

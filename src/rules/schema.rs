@@ -1,0 +1,189 @@
+//! What a rules file may say about reports. `policy` has what it may say about behaviour.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::{
+    pattern::PatternSpec,
+    policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
+};
+use crate::text::words::Words;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RulesFile {
+    pub pack: Option<String>,
+    pub include: Vec<String>,
+    pub disable: Vec<String>,
+    pub subject: Vec<PatternSpec>,
+    pub success: Vec<PatternSpec>,
+    pub recoveries: Vec<RecoverySpec>,
+    pub bundles: Bundles,
+    pub wording: Wording,
+    pub fields: IndexMap<String, FieldSpec>,
+    pub secrets: IndexMap<String, SecretSpec>,
+    pub signatures: Vec<Spanned<SignatureSpec>>,
+    pub labels: IndexMap<String, LabelStyle>,
+    pub triage: Triage,
+    pub duplicates: Duplicates,
+    pub commands: Commands,
+    pub sweep: Sweep,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Cause,
+    Symptom,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignatureSpec {
+    pub id: String,
+    pub title: String,
+    #[serde(default)]
+    pub role: Role,
+    #[serde(default)]
+    pub any: Vec<PatternSpec>,
+    #[serde(default)]
+    pub all: Vec<PatternSpec>,
+    #[serde(default)]
+    pub unless: Vec<PatternSpec>,
+    #[serde(default)]
+    pub except: Vec<PatternSpec>,
+    #[serde(default)]
+    pub passed: Vec<PatternSpec>,
+    #[serde(default)]
+    pub when: Conditions,
+    #[serde(default)]
+    pub needs: Conditions,
+    #[serde(default)]
+    pub supersedes: Vec<String>,
+    #[serde(default)]
+    pub transient: bool,
+    pub explanation: Option<String>,
+    pub advice: Option<String>,
+    pub ask_for: Option<String>,
+    #[serde(default)]
+    pub links: Vec<LinkSpec>,
+    pub fixed_in: Option<String>,
+    pub issue: Option<i64>,
+    #[serde(default)]
+    pub labels: Vec<String>,
+    #[serde(default)]
+    pub examples: Vec<String>,
+    #[serde(default)]
+    pub counter_examples: Vec<String>,
+}
+
+/// For each field's name, the values or version ranges that it may have.
+pub type Conditions = IndexMap<String, OneOrMany>;
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+pub enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "expected a link: \"https://…\" or { url = \"https://…\", title = \"…\" }")]
+pub enum LinkSpec {
+    Url(String),
+    Scoped {
+        url: String,
+        title: Option<String>,
+        #[serde(flatten)]
+        scope: Conditions,
+    },
+}
+
+impl LinkSpec {
+    pub fn parts(&self) -> (&str, Option<&str>, Option<&Conditions>) {
+        match self {
+            Self::Url(url) => (url, None, None),
+            Self::Scoped { url, title, scope } => (url, title.as_deref(), Some(scope)),
+        }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FieldSpec {
+    pub headings: Vec<String>,
+    pub label: Option<String>,
+    /// What to ask for when a failure report lacks the field. Without it the field is optional.
+    pub ask_for: Option<String>,
+    pub ask_unless: Vec<PatternSpec>,
+    /// A field with values is a choice among them; one without is a version.
+    pub values: IndexMap<String, ValueSpec>,
+    /// Values count only as answers to the headings, as a dropdown's do.
+    pub answers_only: bool,
+    pub pattern: Option<String>,
+    pub names: Vec<String>,
+    pub clues: Vec<PatternSpec>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ValueSpec {
+    pub aliases: Vec<String>,
+    /// The value's name is an everyday word, so it counts only as the answer to a heading.
+    pub common_word: bool,
+    /// Questions that are asked only of this value's users.
+    pub headings: Vec<String>,
+    pub clues: Vec<PatternSpec>,
+    /// Values that this one runs on, and wins over when both are named.
+    pub beats: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SecretSpec {
+    pub name: String,
+    pub any: Vec<PatternSpec>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecoverySpec {
+    pub line: PatternSpec,
+    pub next: PatternSpec,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bundles {
+    pub state: Vec<String>,
+    pub skip: Vec<String>,
+}
+
+/// The words by which prose is understood. `rules/common.toml` explains each list.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Wording {
+    pub headings: Vec<String>,
+    pub examples: Words,
+    pub elsewhere: Words,
+    pub success: Words,
+    pub negations: Words,
+    pub contrasts: Words,
+    pub places: Words,
+    pub fillers: Words,
+    pub failures: Words,
+    pub requests: Words,
+    pub request_openers: Words,
+    pub placeholders: Words,
+}

@@ -1,0 +1,65 @@
+//! Text as people paste it: its normal forms, its lines and their times, and how to quote it safely.
+
+pub mod normal;
+pub mod page;
+pub mod quote;
+pub mod time;
+pub mod words;
+
+use std::io::Read;
+
+use sha2::{Digest, Sha256};
+
+/// Wraps a reader so that it yields UTF-8, whatever byte-order mark it starts with.
+pub fn decoded(reader: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
+}
+
+/// Reads a whole text. Bytes that are not UTF-8 become U+FFFD.
+pub fn read(reader: impl Read) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    decoded(reader).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A short, stable fingerprint.
+pub fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+/// At most `limit` characters, with an ellipsis where some were cut.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", text[..end].trim_end()),
+        None => text.to_owned(),
+    }
+}
+
+/// "1 issue", "2 issues".
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn list<S: AsRef<str>>(items: &[S]) -> String {
+    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// Whether `names` holds `name`. GitHub ignores case in logins and labels.
+pub fn among<S: AsRef<str>>(names: impl IntoIterator<Item = S>, name: &str) -> bool {
+    names.into_iter().any(|other| other.as_ref().eq_ignore_ascii_case(name))
+}
+
+/// Declares a regex that is compiled on first use. ASCII classes keep that quick.
+macro_rules! regex {
+    ($pattern:expr) => {{
+        static REGEX: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid built-in regex"));
+        &*REGEX
+    }};
+}
+pub(crate) use regex;

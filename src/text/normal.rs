@@ -1,0 +1,72 @@
+//! What terminals, JSON and editors add to a message, and the forms of it that are left without them.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::bytes::{Captures, Regex};
+
+/// Colour codes: whole, spelled out, or with the escape byte lost on the way.
+const COLOUR: &str =
+    r"(?:\x1b|\^\[|\xEF\xBF\xBD|\\u001[bB]|\\033|\\x1[bB])\[[0-9;?]*[A-Za-z]|\[(?:0|00|1|01|3[0-9])(?:m|;[0-9;]*m)";
+const ESCAPES: &str = r"\\[nrt]|\\u00[0-9a-fA-F]{2}|&(?:lt|gt|amp|quot|#39);|\xC2\xA0|\xE2\x80[\x8B\x98\x99\x9C\x9D]";
+
+pub(super) static NOISE: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{COLOUR}|{ESCAPES}")));
+static COLOURS: LazyLock<Regex> = LazyLock::new(|| compile(COLOUR));
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(&format!("(?-u){pattern}")).expect("a valid built-in regex")
+}
+
+/// Each byte in its squeezed form: lower case, or 0 where it tells nothing.
+pub(super) const FOLD: [u8; 256] = {
+    let mut table = [0; 256];
+    let mut index = b'!' as usize;
+    while index < 256 {
+        table[index] = match index as u8 {
+            b'"' | b'\'' | b'`' | b'\\' | b'*' | b'<' | b'>' | b'&' => 0,
+            byte => byte.to_ascii_lowercase(),
+        };
+        index += 1;
+    }
+    table
+};
+
+/// The character that a piece of noise stands for, if any.
+fn meaning(noise: &[u8]) -> &'static [u8] {
+    match noise {
+        br"\n" | br"\r" | br"\t" | b"\xC2\xA0" => b" ",
+        br"\u003c" | b"&lt;" => b"<",
+        br"\u003e" | b"&gt;" => b">",
+        br"\u0026" | b"&amp;" => b"&",
+        br"\u0022" | b"&quot;" | b"\xE2\x80\x9C" | b"\xE2\x80\x9D" => b"\"",
+        br"\u0027" | b"&#39;" | b"\xE2\x80\x98" | b"\xE2\x80\x99" => b"'",
+        _ => b"",
+    }
+}
+
+/// The form that a regex sees: no colour codes or escapes, single spaces, and line breaks kept.
+pub fn clean(raw: &[u8]) -> Vec<u8> {
+    let text = NOISE.replace_all(raw, |noise: &Captures| meaning(&noise[0]));
+    let mut cleaned = Vec::with_capacity(text.len());
+    for &byte in text.iter() {
+        match byte {
+            b'\r' => {}
+            b' ' | b'\t' if matches!(cleaned.last(), None | Some(b' ' | b'\n')) => {}
+            b'\t' => cleaned.push(b' '),
+            b'"' | b'\'' | b'\n' => {
+                let padding = if byte == b'\n' { b' ' } else { b'\\' };
+                while cleaned.last() == Some(&padding) {
+                    cleaned.pop();
+                }
+                cleaned.push(byte);
+            }
+            _ => cleaned.push(byte),
+        }
+    }
+    cleaned
+}
+
+/// The text as its author saw it on screen.
+pub fn uncoloured(raw: &[u8]) -> String {
+    let text: Cow<[u8]> = COLOURS.replace_all(raw, &b""[..]);
+    String::from_utf8_lossy(&text).into_owned()
+}

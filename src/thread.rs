@@ -1,0 +1,224 @@
+//! An issue with its comments and events, in GitHub's REST shape.
+//!
+//! Nearly every key may be absent or null: GitHub leaves out more than its documentation says, and a
+//! file needs only a title or a body.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
+
+use crate::text::among;
+
+pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(json: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(json)?.unwrap_or_default())
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub id: i64,
+    pub login: String,
+    #[serde(rename = "type", skip_serializing_if = "String::is_empty")]
+    pub kind: String,
+}
+
+impl User {
+    /// By id where both have one, since a deleted account's login can be taken again.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self.id, other.id) {
+            (0, _) | (_, 0) => !self.login.is_empty() && self.login.eq_ignore_ascii_case(&other.login),
+            (id, other_id) => id == other_id,
+        }
+    }
+
+    /// `robots` are the logins of programs that use a person's kind of account.
+    pub fn is_bot(&self, robots: &[String]) -> bool {
+        self.kind == "Bot" || self.login.ends_with("[bot]") || among(robots, &self.login)
+    }
+}
+
+/// A label, milestone or issue type.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "NameOrObject")]
+pub struct Named {
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a name, or an object with a name")]
+enum NameOrObject {
+    Name(String),
+    Object {
+        #[serde(alias = "title")]
+        name: String,
+    },
+}
+
+impl From<NameOrObject> for Named {
+    fn from((NameOrObject::Name(name) | NameOrObject::Object { name }): NameOrObject) -> Self {
+        Self { name }
+    }
+}
+
+impl AsRef<str> for Named {
+    fn as_ref(&self) -> &str {
+        &self.name
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Reactions {
+    pub total_count: u32,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Issue {
+    #[serde(deserialize_with = "or_default")]
+    pub number: i64,
+    #[serde(deserialize_with = "or_default")]
+    pub id: i64,
+    #[serde(deserialize_with = "or_default")]
+    pub title: String,
+    #[serde(deserialize_with = "or_default")]
+    pub body: String,
+    #[serde(deserialize_with = "or_default")]
+    pub user: User,
+    #[serde(deserialize_with = "or_default")]
+    pub author_association: String,
+    #[serde(deserialize_with = "or_default")]
+    pub state: String,
+    pub state_reason: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub labels: Vec<Named>,
+    #[serde(deserialize_with = "or_default")]
+    pub assignees: Vec<User>,
+    pub milestone: Option<Named>,
+    #[serde(rename = "type")]
+    pub kind: Option<Named>,
+    #[serde(deserialize_with = "or_default")]
+    pub locked: bool,
+    #[serde(deserialize_with = "or_default")]
+    pub comments: u32,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Timestamp,
+    #[serde(deserialize_with = "or_default")]
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+    pub html_url: Option<String>,
+    /// Not GitHub's: histories mark their duplicates with it.
+    pub duplicate_of: Option<i64>,
+    /// Nor this: an exported history says with it whether a maintainer has answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered: Option<bool>,
+    #[serde(skip_serializing)]
+    pub pull_request: Option<IgnoredAny>,
+    #[serde(skip_serializing)]
+    pub reactions: Option<Reactions>,
+}
+
+impl Issue {
+    pub fn is_open(&self) -> bool {
+        !self.state.eq_ignore_ascii_case("closed")
+    }
+
+    pub fn has_label(&self, label: &str) -> bool {
+        among(&self.labels, label)
+    }
+}
+
+/// Whether GitHub's `author_association` suggests a maintainer. It grants no right.
+pub fn is_insider(association: &str) -> bool {
+    matches!(association, "OWNER" | "MEMBER" | "COLLABORATOR")
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Comment {
+    pub id: i64,
+    #[serde(deserialize_with = "or_default")]
+    pub user: User,
+    #[serde(deserialize_with = "or_default")]
+    pub body: String,
+    #[serde(deserialize_with = "or_default")]
+    pub author_association: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub issue_url: String,
+    pub reactions: Option<Reactions>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    pub event: String,
+    #[serde(deserialize_with = "or_default")]
+    pub actor: User,
+    pub label: Option<Named>,
+    #[serde(deserialize_with = "or_default")]
+    pub created_at: Timestamp,
+    pub source: Option<EventSource>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct EventSource {
+    pub issue: Option<Issue>,
+}
+
+#[derive(Default)]
+pub struct Thread {
+    pub issue: Issue,
+    /// Oldest first, as are the events.
+    pub comments: Vec<Comment>,
+    pub events: Vec<Event>,
+    /// The account that firstlook writes as.
+    pub me: User,
+    /// The logins, among those who took part, with the triage role or a higher one.
+    pub maintainers: HashSet<String>,
+}
+
+impl Thread {
+    pub fn is_maintainer(&self, user: &User) -> bool {
+        self.maintainers.contains(&user.login)
+    }
+
+    pub fn is_reporter(&self, user: &User) -> bool {
+        self.issue.user.is(user)
+    }
+
+    /// A post is ours by key and author together: with a token, our login may also be a person's.
+    pub fn our_key<'a>(&self, comment: &'a Comment) -> Option<&'a str> {
+        crate::plan::marker::key(&comment.body).filter(|_| comment.user.is(&self.me))
+    }
+
+    pub fn our_post(&self, key: &str) -> Option<&Comment> {
+        self.comments.iter().find(|comment| self.our_key(comment) == Some(key))
+    }
+
+    /// The comments that people wrote.
+    pub fn replies<'a>(&'a self, robots: &'a [String]) -> impl DoubleEndedIterator<Item = &'a Comment> {
+        self.comments.iter().filter(|comment| !comment.user.is_bot(robots) && self.our_key(comment).is_none())
+    }
+
+    /// A comment's text with blank lines where it quotes an earlier post of the thread, such as ours.
+    pub fn own_words(&self, comment: &Comment) -> String {
+        let earlier = || {
+            self.comments
+                .iter()
+                .take_while(|other| other.id != comment.id)
+                .map(|other| &other.body)
+                .chain([&self.issue.body])
+        };
+        let is_quoted = |line: &str| {
+            line.starts_with('>') && earlier().any(|text| text.contains(line.trim_start_matches(['>', ' ']).trim_end()))
+        };
+        itertools::join(comment.body.lines().map(|line| if is_quoted(line) { "" } else { line }), "\n")
+    }
+
+    /// The last time that this label was added or removed.
+    pub fn label_event(&self, label: &str) -> Option<&Event> {
+        self.events.iter().rfind(|event| among(&event.label, label))
+    }
+}
