@@ -1,0 +1,28 @@
+name: Triage
+
+on:
+  issues:
+    types: [opened, edited, reopened, closed, labeled, unlabeled, deleted, transferred]
+  issue_comment:
+    types: [created, edited]
+  schedule:
+    - cron: "37 * * * *"
+  workflow_dispatch:
+
+permissions:
+  issues: write
+  contents: read
+
+concurrency:
+  group: firstlook-${{ github.event.issue.number || 'schedule' }}
+  cancel-in-progress: false
+
+jobs:
+  triage:
+    if: ${{ !github.event.issue.pull_request }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./
