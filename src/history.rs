@@ -103,6 +103,11 @@ pub struct Talk {
 }
 
 impl Talk {
+    /// Whether someone may have spoken since the last lifecycle step.
+    pub fn has_reply_to_notice(&self) -> bool {
+        self.active_at.is_some() && self.active_at >= self.noticed_at
+    }
+
     /// Comments may come in any order, and more than once.
     pub fn hear(&mut self, comment: &Comment, issue: &Issue, is_maintainer: bool, robots: &[String]) {
         let (at, key) = (Some(comment.created_at), marker::key(&comment.body));

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use super::{Setup, complain, setup::repository_name};
@@ -56,6 +56,7 @@ pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Resu
 /// Syncs to the end, with a progress bar, and says how many items were read.
 pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
     let bar = ProgressBar::no_length()
+        .with_finish(ProgressFinish::AndClear)
         .with_style(ProgressStyle::with_template("{prefix} {wide_bar} {human_pos} {msg} {elapsed}")?);
     bar.set_prefix(source.name.clone());
     let mut tries = 0;
@@ -67,7 +68,6 @@ pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
                 bar.set_length(progress.highest_number.max(bar.length().unwrap_or(0)).max(bar.position()));
                 bar.set_message(progress.what);
                 if progress.is_finished {
-                    bar.finish_and_clear();
                     return Ok(bar.position() as usize);
                 }
             }
@@ -81,7 +81,6 @@ pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
                 };
                 tries += 1;
                 let Some(wait) = wait.filter(|wait| tries < MOST_TRIES && *wait <= LONGEST_WAIT) else {
-                    bar.finish_and_clear();
                     return Err(
                         error.context(format!("the sync of {} stopped, and resumes when run again", source.name))
                     );

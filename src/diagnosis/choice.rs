@@ -15,7 +15,10 @@ use crate::{
         post::{Line, Post, Voice},
     },
     rules::{Choice, Field, schema::Wording},
-    text::{regex, words::key},
+    text::{
+        regex,
+        words::{heading_key, key},
+    },
 };
 
 /// A line that names this many values is a list of options.
@@ -45,7 +48,14 @@ impl Reader<'_> {
 
     /// The most direct readings decide. Less direct ones only break a tie, and a tie that stays is doubt.
     fn decide(&self, mut readings: Vec<Reading>) -> Option<Reading> {
-        let best = readings.first()?.basis;
+        // A sentence can be misread; several lines of a log that name something else outweigh it.
+        let clues = readings
+            .iter()
+            .filter(|reading| reading.basis == Basis::PastedLog)
+            .counts_by(|reading| reading.value.clone());
+        if clues.len() == 1 && clues.values().all(|&count| count > 1) {
+            readings.retain(|reading| reading.basis != Basis::Statement || clues.contains_key(&reading.value));
+        }
         let beats = |winner: &Reading, loser: &Reading| {
             let direct_enough =
                 winner.basis <= loser.basis || (loser.basis > Basis::Answer && winner.basis <= Basis::PastedLog);
@@ -53,7 +63,7 @@ impl Reader<'_> {
         };
         let all = readings.clone();
         readings.retain(|reading| !all.iter().any(|other| beats(other, reading)));
-        let best = readings.first()?.basis.max(best);
+        let best = readings.first()?.basis;
         let mut tied: Vec<&Reading> =
             readings.iter().filter(|reading| reading.basis == best).unique_by(|reading| &reading.value).collect();
         for level in readings.chunk_by(|a, b| a.basis == b.basis) {
@@ -79,7 +89,7 @@ impl Reader<'_> {
             .spec
             .values
             .values()
-            .map(|value| value.headings.iter().map(|heading| key(heading)).collect())
+            .map(|value| value.headings.iter().map(|heading| heading_key(heading)).collect())
             .collect();
         for line in &post.lines {
             let mut add = |value: usize, basis| {
@@ -105,7 +115,7 @@ impl Reader<'_> {
                     add(value, if line.voice == Voice::Hidden { Basis::HiddenAnswer } else { Basis::Answer });
                     answer_paragraph = answer_paragraph.or((line.voice != Voice::Hidden).then_some(line.paragraph));
                 }
-            } else if !self.field.spec.answers_only && (line.voice == Voice::Prose || post.source == TITLE) {
+            } else if !self.field.spec.answers_only && line.voice == Voice::Prose {
                 self.mentions(&line.text, false).for_each(|(value, at)| add(value, self.basis(post, line, at)));
             }
         }

@@ -79,9 +79,10 @@ pub struct Diagnosis<'r> {
 impl<'r> Diagnosis<'r> {
     /// `withdrawn` holds the ids of signatures that people have called wrong for this report.
     pub fn of(report: &Report, rules: &'r Rules, withdrawn: &[String]) -> Self {
+        let on_subject = rules.subject.is_empty() || report.shows(&rules.subject);
         let read = |field: &Field| match &field.kind {
             FieldKind::Choice(choice) => choice::read(report, field, choice, &rules.wording),
-            FieldKind::Version(version) => version::read(report, field, version, &rules.wording),
+            FieldKind::Version(version) => version::read(report, field, version, &rules.wording, on_subject),
         };
         let fields: Readings = rules.fields.iter().map(|field| (field.name.clone(), read(field))).collect();
         let (findings, misses) = signatures::judge(report, rules, &fields, withdrawn);
@@ -99,7 +100,7 @@ impl<'r> Diagnosis<'r> {
                 .collect(),
             gaps: report.scans().flat_map(|scan| scan.gaps.clone()).collect(),
             has_attachments: report.attachments.iter().any(|scan| scan.gaps.is_empty() || !scan.logs.is_empty()),
-            on_subject: rules.subject.is_empty() || report.shows(&rules.subject),
+            on_subject,
             is_failure: !is_request(report, rules) && (!findings.is_empty() || tells_of_failure(report, rules)),
             fields,
             findings,

@@ -44,6 +44,11 @@ pub fn stance(text: &str, at: usize, wording: &Wording) -> Stance {
     if denied || wording.examples.any_in(before) || wording.elsewhere.any_in(part) {
         return Stance::Elsewhere;
     }
+    // "It worked while I had 3.9": the clause before says what this one is about.
+    let lead_in = text[..clause.start].trim_end().strip_suffix("while").filter(|_| !wording.failures.any_in(whole));
+    if lead_in.is_some_and(|lead_in| wording.elsewhere.any_in(lead_in) && !lead_in.trim_end().ends_with(',')) {
+        return Stance::Elsewhere;
+    }
     let verdict = |text: &str| {
         let praised = |(_, place): &(usize, Range<usize>)| {
             let lead_in = text[..place.start].split_whitespace().rev().take(3);

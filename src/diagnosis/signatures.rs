@@ -54,7 +54,6 @@ pub struct Miss {
 type Matches<'a> = HashMap<ProbeId, Vec<(&'a Log, &'a Hit)>>;
 
 struct Judge<'a> {
-    report: &'a Report,
     rules: &'a Rules,
     fields: &'a Readings,
     matches: Matches<'a>,
@@ -68,7 +67,7 @@ pub(super) fn judge<'r>(
 ) -> (Vec<Finding<'r>>, Vec<Miss>) {
     let logs = report.scans().flat_map(|scan| &scan.logs);
     let matches = logs.flat_map(|log| log.hits.iter().map(move |(&probe, hit)| (probe, (log, hit)))).into_group_map();
-    let judge = Judge { report, rules, fields, matches };
+    let judge = Judge { rules, fields, matches };
     let (mut fired, mut misses) = (Vec::new(), Vec::new());
     let is_near = |signature: &&Signature| {
         signature.any.iter().chain(&signature.all).any(|probe| judge.matches.contains_key(probe))
@@ -111,7 +110,11 @@ fn satisfies(rules: &Rules, fields: &Readings, name: &str, allowed: &[String]) -
 impl Judge<'_> {
     fn evidence(&self, signature: &Signature) -> Result<Vec<Evidence>, String> {
         let pattern = |probe: ProbeId| &self.rules.probes[probe].pattern.source;
-        if let Some(&veto) = signature.unless.iter().find(|&&probe| self.report.shows(&[probe])) {
+        // What has long passed in a log neither shows a transient failure nor rules one out.
+        let vetoes = |probe: &&ProbeId| {
+            self.matches.get(probe).into_iter().flatten().any(|(_, hit)| hit.ongoing || !signature.spec.transient)
+        };
+        if let Some(&veto) = signature.unless.iter().find(vetoes) {
             return Err(format!("the report also has `{}`, which rules it out", pattern(veto)));
         }
         self.require(&signature.spec.when, true)?;

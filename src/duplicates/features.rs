@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{
-    index::{Document, Entry, Index},
+    index::{Document, Entry, Index, MOST_CANDIDATES},
     terms::{Kind, Terms, Usage},
 };
 
@@ -16,7 +16,7 @@ const ERROR: usize = 4;
 const TITLE_GRAMS: usize = 5;
 type Lanes = [f32; LANES];
 
-const LIKENESSES: [&str; 12] = [
+const LIKENESSES: [&str; 14] = [
     "title",
     "prose",
     "whole",
@@ -29,8 +29,10 @@ const LIKENESSES: [&str; 12] = [
     "other_title_in_this",
     "rough",
     "rarest_shared",
+    "distinctive",
+    "distinctive_in_title",
 ];
-const CIRCUMSTANCES: [&str; 9] = [
+const CIRCUMSTANCES: [&str; 12] = [
     "log_age",
     "log_issues_between",
     "open",
@@ -40,6 +42,9 @@ const CIRCUMSTANCES: [&str; 9] = [
     "log_length",
     "log_title_length",
     "log_days_it_was_open",
+    "title_word_missing",
+    "other_title_word_missing",
+    "length_gap",
 ];
 pub const FEATURES: usize = 2 * LIKENESSES.len() + CIRCUMSTANCES.len();
 
@@ -77,7 +82,7 @@ static WEIGHTS: std::sync::LazyLock<[Lanes; 256]> = std::sync::LazyLock::new(|| 
         if usage.kind() == Kind::Word {
             lanes[TITLE] = f32::from(usage.in_title());
             lanes[PROSE] = damped(usage.in_prose());
-            lanes[WHOLE] = damped(usage.in_all()) + lanes[TITLE];
+            lanes[WHOLE] = damped(usage.in_all()) + 2.0 * lanes[TITLE];
             lanes[LANES - 1] = 1.0;
         } else {
             lanes[WHOLE + usage.kind() as usize] = 1.0;
@@ -98,61 +103,121 @@ fn ratio(part: f32, whole: f32) -> f32 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 
-/// The candidates for a report, with their features.
-pub fn candidates(index: &Index, query: &Entry, terms: &Terms, admit: impl Fn(&Entry) -> bool) -> Vec<Candidate> {
-    let rarity = index.rarity();
-    let (mut own, mut own_norms) = (HashMap::default(), [0.0; LANES]);
-    for &(hash, usage) in &terms.0 {
-        let id = index.id(hash);
-        let weights = weights(usage, rarity(id));
-        add_products(&mut own_norms, &weights, &weights);
-        own.extend(id.map(|id| (id, weights)));
-    }
-    let describe = |(document, rough): (&Document, f32)| {
-        let (mut norms, mut dots) = ([0.0; LANES], [0.0; LANES]);
-        let (mut title_in_other, mut other_title, mut rarest, mut title_words) = (0.0, 0.0, 0.0_f32, 0.0_f32);
+/// The report that is searched for.
+struct Subject<'a> {
+    index: &'a Index,
+    entry: &'a Entry,
+    length: usize,
+    /// For each term that the index knows: its weights, and its place in `holders`.
+    terms: HashMap<u32, (Lanes, usize)>,
+    norms: Lanes,
+}
+
+/// What a candidate shares with the report.
+#[derive(Default)]
+struct Overlap {
+    norms: Lanes,
+    dots: Lanes,
+    /// How much of each title is anywhere in the other's text.
+    own_title: f32,
+    other_title: f32,
+    rarest: f32,
+    title_words: f32,
+    /// For each shared word: its place, and its products with the report's whole text and with its title.
+    words: Vec<(usize, f32, f32)>,
+}
+
+impl Subject<'_> {
+    fn overlap(&self, document: &Document) -> Overlap {
+        let (rarity, mut overlap) = (self.index.rarity(), Overlap::default());
         for (id, usage) in document.terms() {
             let theirs = weights(usage, rarity(Some(id)));
-            add_products(&mut norms, &theirs, &theirs);
-            title_words += f32::from(theirs[TITLE] > 0.0);
-            if let Some(ours) = own.get(&id) {
-                add_products(&mut dots, ours, &theirs);
-                title_in_other += ours[TITLE] * ours[TITLE];
-                other_title += theirs[TITLE] * theirs[TITLE];
-                rarest = rarest.max(ours[TITLE].max(theirs[TITLE]) / rarity(None));
+            add_products(&mut overlap.norms, &theirs, &theirs);
+            overlap.title_words += f32::from(usage.in_title());
+            let Some((ours, place)) = self.terms.get(&id) else { continue };
+            add_products(&mut overlap.dots, ours, &theirs);
+            if usage.kind() == Kind::Word {
+                overlap.own_title += ours[TITLE] * ours[TITLE];
+                overlap.other_title += theirs[TITLE] * theirs[TITLE];
+                overlap.rarest = overlap.rarest.max(ours[TITLE]).max(theirs[TITLE]);
+                overlap.words.push((*place, ours[WHOLE] * theirs[WHOLE], ours[TITLE] * theirs[WHOLE]));
             }
         }
-        let cosines = (0..LANES).map(|lane| ratio(dots[lane], (norms[lane] * own_norms[lane]).sqrt()));
-        let overlaps = [
-            ratio(title_in_other, own_norms[TITLE]),
-            ratio(other_title, norms[TITLE]),
-            ratio(rough, own_norms[WHOLE].sqrt()) / 4.0,
-            rarest,
+        overlap
+    }
+
+    /// `distinction` says, for each of the report's words, how few of the candidates have it.
+    fn likenesses(&self, overlap: &Overlap, rough: f32, distinction: &[f32]) -> impl Iterator<Item = f32> {
+        let cosine = |dot: f32, own: usize, other: usize| ratio(dot, (self.norms[own] * overlap.norms[other]).sqrt());
+        let weigh = |(whole, title): (f32, f32), &(place, by_whole, by_title): &(usize, f32, f32)| {
+            (whole + distinction[place] * by_whole, title + distinction[place] * by_title)
+        };
+        let (distinctive, distinctive_in_title) = overlap.words.iter().fold((0.0, 0.0), weigh);
+        let others = [
+            ratio(overlap.own_title, self.norms[TITLE]),
+            ratio(overlap.other_title, overlap.norms[TITLE]),
+            ratio(rough, self.norms[WHOLE].sqrt()) / 4.0,
+            overlap.rarest / self.index.rarity()(None),
+            cosine(distinctive, WHOLE, WHOLE) / 3.0,
+            cosine(distinctive_in_title, TITLE, WHOLE) / 3.0,
         ];
-        let (entry, time) = (&document.entry, query.created);
-        let same_author = entry.author != 0 && entry.author == query.author;
-        let closed_for = entry.closed_for(time);
-        let circumstances = [
-            entry.age(time).ln_1p(),
-            (index.created_before(time).saturating_sub(index.created_before(entry.created)) as f32).ln_1p(),
+        std::array::from_fn::<_, LANES, _>(|lane| cosine(overlap.dots[lane], lane, lane)).into_iter().chain(others)
+    }
+
+    fn circumstances(&self, document: &Document, overlap: &Overlap) -> [f32; CIRCUMSTANCES.len()] {
+        let (entry, time) = (&document.entry, self.entry.created);
+        let (age, closed_for) = (entry.age(time), entry.closed_for(time));
+        let same_author = entry.author != 0 && entry.author == self.entry.author;
+        let log_length = (document.terms().len() as f32).ln_1p();
+        let missing = |title: f32, found: f32| (title - found).max(0.0).sqrt() / self.index.rarity()(None);
+        [
+            age.ln_1p(),
+            (self.index.created_before(time).saturating_sub(self.index.created_before(entry.created)) as f32).ln_1p(),
             f32::from(closed_for.is_none()),
             closed_for.map_or(0.0, f32::ln_1p),
             f32::from(same_author),
-            f32::from(same_author && entry.age(time) < 1.0),
-            (document.terms().len() as f32).ln_1p(),
-            title_words.ln_1p(),
-            closed_for.map_or(0.0, |days| (entry.age(time) - days).max(0.0).ln_1p()),
-        ];
+            f32::from(same_author && age < 1.0),
+            log_length,
+            overlap.title_words.ln_1p(),
+            closed_for.map_or(0.0, |days| (age - days).max(0.0).ln_1p()),
+            missing(self.norms[TITLE], overlap.own_title),
+            missing(overlap.norms[TITLE], overlap.other_title),
+            (log_length - (self.length as f32).ln_1p()).abs(),
+        ]
+    }
+}
+
+/// The candidates for a report, with their features.
+pub fn candidates(index: &Index, entry: &Entry, terms: &Terms, admit: impl Fn(&Entry) -> bool) -> Vec<Candidate> {
+    let mut subject = Subject { index, entry, length: terms.0.len(), terms: HashMap::default(), norms: [0.0; LANES] };
+    let rarity = index.rarity();
+    for (place, &(hash, usage)) in terms.0.iter().enumerate() {
+        let id = index.id(hash);
+        let weights = weights(usage, rarity(id));
+        add_products(&mut subject.norms, &weights, &weights);
+        subject.terms.extend(id.map(|id| (id, (weights, place))));
+    }
+    let documents = index.candidates(terms, entry.created, admit);
+    let overlaps: Vec<_> = documents.iter().map(|(document, _)| subject.overlap(document)).collect();
+    let mut holders = vec![0.0; terms.0.len()];
+    overlaps.iter().flat_map(|overlap| &overlap.words).for_each(|(place, ..)| holders[*place] += 1.0);
+    let distinction: Vec<_> =
+        holders.iter().map(|holders: &f32| ((MOST_CANDIDATES + 1) as f32 / holders).ln()).collect();
+
+    let describe = |((document, rough), overlap): (&(&Document, f32), &Overlap)| {
+        let values = subject.likenesses(overlap, *rough, &distinction).chain([0.0; LIKENESSES.len()]);
         let mut features = [0.0; FEATURES];
-        let values = cosines.chain(overlaps).chain([0.0; LIKENESSES.len()]).chain(circumstances);
-        features.iter_mut().zip(values).for_each(|(feature, value)| *feature = value);
-        Candidate { entry: entry.clone(), features }
+        features
+            .iter_mut()
+            .zip(values.chain(subject.circumstances(document, overlap)))
+            .for_each(|(feature, value)| *feature = value);
+        Candidate { entry: document.entry.clone(), features }
     };
-    let mut found: Vec<Candidate> = index.candidates(terms, query.created, admit).into_iter().map(describe).collect();
+    let mut found: Vec<Candidate> = documents.iter().zip(&overlaps).map(describe).collect();
     for likeness in 0..LIKENESSES.len() {
         let best = found.iter().map(|candidate| candidate.features[likeness]).fold(0.0, f32::max);
         for Candidate { features, .. } in &mut found {
-            features[LIKENESSES.len() + likeness] = ratio(features[likeness], best + 0.02);
+            features[LIKENESSES.len() + likeness] = features[likeness] / (best + 0.02);
         }
     }
     found

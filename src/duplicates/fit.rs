@@ -14,8 +14,8 @@ const SPEAKING_SHARE: f32 = 0.033;
 const ROUNDS: i32 = 400;
 const STEP: f32 = 0.05;
 /// Keeps the weights small, so that they hold on other trackers.
-const RANK_PENALTY: f32 = 0.003;
-const GATE_PENALTY: f32 = 0.0003;
+const RANK_PENALTY: f32 = 0.02;
+const GATE_PENALTY: f32 = 0.003;
 
 /// One issue's candidates, and the numbers of those that are in its group of duplicates.
 pub struct Example {

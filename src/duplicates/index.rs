@@ -9,8 +9,9 @@ use super::terms::{Kind, Terms, Usage};
 /// The most postings that one query reads, rarest terms first.
 const POSTING_BUDGET: usize = 60_000;
 const SHORTLIST: usize = 500;
-/// Candidates taken by likeness discounted for age, and by likeness alone.
-const TIMELY: usize = 50;
+/// Candidates are taken by likeness, discounted for age and for time since closing.
+pub const MOST_CANDIDATES: usize = 65;
+/// Of those, so many are taken by likeness alone.
 const TIMELESS: usize = 15;
 /// A young index is treated as if it had this many more issues, so that no term seems common by chance.
 const PRIOR_DOCUMENTS: f32 = 20.0;
@@ -55,10 +56,38 @@ pub struct Index {
     /// Sorted.
     creation_times: Vec<i64>,
     ids: HashMap<u32, u32>,
-    frequencies: Vec<u32>,
-    log_frequencies: Vec<f32>,
+    frequencies: Vec<Frequency>,
+    statistics: Vec<Statistics>,
     /// For each term, each document's index above the term's weight in it.
     postings: Vec<SmallVec<[u32; 4]>>,
+}
+
+#[derive(Clone, Copy)]
+struct Statistics {
+    log_frequency: f32,
+    /// Above 1 for a word that people put in titles, below it for one that only fills sentences.
+    topicality: f32,
+}
+
+impl Statistics {
+    const UNSEEN: Self = Self { log_frequency: 0.0, topicality: 1.0 };
+
+    fn of(kind: Kind, Frequency { all, in_titles }: Frequency) -> Self {
+        // A rare word is taken to be in titles as often as words usually are.
+        const USUAL_SHARE: f32 = 0.15;
+        const PRIOR_USES: f32 = 20.0;
+        const FLOOR: f32 = 0.02;
+        let share = (in_titles as f32 + PRIOR_USES * USUAL_SHARE) / (all as f32 + PRIOR_USES);
+        let topicality = if kind == Kind::Word { ((share + FLOOR) / (USUAL_SHARE + FLOOR)).sqrt() } else { 1.0 };
+        Self { log_frequency: (all as f32).ln_1p(), topicality }
+    }
+}
+
+/// In how many documents a term is.
+#[derive(Clone, Copy, Default)]
+struct Frequency {
+    all: u32,
+    in_titles: u32,
 }
 
 fn is_searched(usage: Usage) -> bool {
@@ -133,17 +162,24 @@ impl Index {
         let next = self.frequencies.len();
         if !self.ids.contains_key(&hash) && next < MOST_IDS {
             self.ids.insert(hash, next as u32);
-            self.frequencies.push(0);
-            self.log_frequencies.push(0.0);
+            self.frequencies.push(Frequency::default());
+            self.statistics.push(Statistics::UNSEEN);
             self.postings.push(SmallVec::new());
         }
         self.id(hash)
     }
 
     fn count(&mut self, term: u32, change: i32) {
-        let id = term as usize >> 8;
-        self.frequencies[id] = self.frequencies[id].saturating_add_signed(change);
-        self.log_frequencies[id] = (self.frequencies[id] as f32).ln_1p();
+        let (id, usage) = (term as usize >> 8, Usage(term as u8));
+        let Frequency { all, in_titles } = &mut self.frequencies[id];
+        *all = all.saturating_add_signed(change);
+        *in_titles = in_titles.saturating_add_signed(change * i32::from(usage.in_title()));
+        self.statistics[id] = Statistics::of(usage.kind(), self.frequencies[id]);
+    }
+
+    /// How many issues it holds.
+    pub fn size(&self) -> usize {
+        self.by_number.len()
     }
 
     pub(super) fn id(&self, hash: u32) -> Option<u32> {
@@ -154,10 +190,14 @@ impl Index {
         self.creation_times.partition_point(|&created| created < time)
     }
 
-    /// A function from a term's id to its inverse document frequency.
+    /// A function from a term's id to its weight: its inverse document frequency, times its topicality.
     pub(super) fn rarity(&self) -> impl Fn(Option<u32>) -> f32 {
-        let log_total = (self.by_number.len() as f32 + PRIOR_DOCUMENTS).ln();
-        move |id| log_total - id.map_or(0.0, |id| self.log_frequencies[id as usize])
+        let log_total = (self.size() as f32 + PRIOR_DOCUMENTS).ln();
+        move |id| {
+            let Statistics { log_frequency, topicality } =
+                id.map_or(Statistics::UNSEEN, |id| self.statistics[id as usize]);
+            (log_total - log_frequency) * topicality
+        }
     }
 
     /// The documents most worth a closer look, each with its rough score.
@@ -191,7 +231,7 @@ impl Index {
         };
         let rest = TIMELESS.min(found.len());
         found[rest..].sort_by_cached_key(timely);
-        found.truncate(TIMELESS + TIMELY);
+        found.truncate(MOST_CANDIDATES);
         found
     }
 }

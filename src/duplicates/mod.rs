@@ -21,11 +21,14 @@ use crate::rules::policy::Duplicates;
 pub const MOST_SUGGESTED: usize = 3;
 pub const MOST_LISTED: usize = 10;
 /// Likenesses that a reader would recognise as such.
-const SAME_ERROR: f32 = 0.5;
-const SIMILAR_TITLE: f32 = 0.3;
+const SAME_ERROR: f32 = 0.35;
+const SIMILAR_TITLE: f32 = 0.25;
 const SIMILAR_TEXT: f32 = 0.15;
-/// So alike that it is shown whatever its age and state, which the gate weighs heavily.
-const PLAINLY_ALIKE: f32 = 0.75;
+/// The gate was fitted to long histories. In a shorter one than this, what is plainly alike is shown too.
+const YOUNG_HISTORY: usize = 500;
+const PLAINLY_ALIKE: f32 = 0.6;
+/// Once a comment is worth posting, another link costs little, and needs only this share of the threshold.
+const RUNNER_UP_SHARE: f32 = 0.1;
 const MOST_HOPS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -125,16 +128,19 @@ impl Query<'_> {
         } else {
             Vec::new()
         };
-        let mut ceiling = 1.0_f32;
+        let (mut score, mut speaks) = (1.0_f32, false);
         let alike = self.model.order(&candidates, self.terms.0.len()).enumerate().map(|(rank, (candidate, gate))| {
             let reason = Reason::of(candidate);
-            ceiling = ceiling.min(self.model.score(&gate));
-            let is_plain = rank == 0
-                && candidate.text_likeness().min(candidate.title_likeness().max(candidate.error_likeness()))
-                    >= PLAINLY_ALIKE;
-            let passes = (ceiling >= self.model.threshold || is_plain) && ceiling >= self.settings.min_score;
-            let suggested = passes && rank < MOST_SUGGESTED && reason.is_enough() && same_cause.is_none();
-            related(original(&candidate.entry), ceiling, suggested, reason)
+            score = score.min(self.model.score(&gate));
+            let likeness = candidate.text_likeness().min(candidate.title_likeness().max(candidate.error_likeness()));
+            let is_plain = index.size() < YOUNG_HISTORY && likeness >= PLAINLY_ALIKE;
+            let passes = match rank {
+                0 => (score >= self.model.threshold || is_plain) && same_cause.is_none(),
+                _ => speaks && rank < MOST_SUGGESTED && score >= self.model.threshold * RUNNER_UP_SHARE,
+            };
+            let suggested = passes && score >= self.settings.min_score && reason.is_enough();
+            speaks |= suggested;
+            related(original(&candidate.entry), score, suggested, reason)
         });
         let found = same_cause.clone().into_iter().chain(alike);
         found.unique_by(|related| related.number).take(MOST_LISTED).collect()

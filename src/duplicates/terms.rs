@@ -18,9 +18,8 @@ use crate::{
 };
 
 /// How many different terms of each kind are kept, from the top of the report down.
-const MOST_WORDS: usize = 300;
-const MOST_OTHERS: usize = 60;
-const MOST_TITLE_GRAMS: usize = 100;
+const MOST_WORDS: usize = 150;
+const MOST_OTHERS: usize = 100;
 const MOST_COUNT: u8 = 7;
 const LONGEST_LINE: usize = 2000;
 
@@ -30,9 +29,9 @@ pub enum Kind {
     Identifier,
     /// Three words of an error line.
     Error,
-    /// Four letters of the title.
+    /// Three letters of the title.
     TitleGram,
-    /// Two neighbouring words of the title or the prose.
+    /// Two neighbouring words.
     Pair,
 }
 
@@ -148,7 +147,6 @@ impl Collector {
     fn add(&mut self, kind: Kind, text: &[u8], update: impl Fn(Usage) -> Usage) {
         let limit = match kind {
             Kind::Word => MOST_WORDS,
-            Kind::TitleGram => MOST_TITLE_GRAMS,
             _ => MOST_OTHERS,
         };
         let hash = hash(&[&[kind as u8], text]);
@@ -183,16 +181,14 @@ impl Collector {
                 stems.push(stem);
             }
         }
-        if is_title || is_prose {
-            stems.windows(2).for_each(|pair| self.add_other(Kind::Pair, &pair.join(" ")));
-        }
+        stems.windows(2).for_each(|pair| self.add_other(Kind::Pair, &pair.join(" ")));
         if is_error_line(&line) {
             stems.retain(|stem| !stem.starts_with(char::is_numeric));
             stems.windows(3).for_each(|three| self.add_other(Kind::Error, &three.join(" ")));
         }
         if is_title {
             let letters = format!(" {} ", crate::text::words::key(&line)).chars().collect_vec();
-            letters.windows(4).for_each(|gram| self.add_other(Kind::TitleGram, &String::from_iter(gram)));
+            letters.windows(3).for_each(|gram| self.add_other(Kind::TitleGram, &String::from_iter(gram)));
         }
     }
 }

@@ -96,7 +96,7 @@ impl Engine {
         Record { issue, talk, .. }: &Record,
     ) -> github::Result<bool> {
         let sweep = &config.rules.sweep;
-        let may_be_revived = lifecycle::stage(issue, sweep).is_some() && talk.active_at > talk.noticed_at;
+        let may_be_revived = lifecycle::stage(issue, sweep).is_some() && talk.has_reply_to_notice();
         if sweep.scope != SweepScope::AwaitingReporter || may_be_revived {
             return Ok(false);
         }
@@ -151,7 +151,6 @@ fn quiet_since(Record { issue, talk, .. }: &Record, config: &Config, now: Timest
     let in_scope = sweep.scope != SweepScope::NeedsInformation || issue.has_label(&rules.triage.needs_information);
     let is_due = lifecycle::next_step(issue, sweep).is_some_and(|(_, days)| after_days(since, days) <= now);
     // With no comment since the last notice, a change to the issue may be its reopening.
-    let may_be_revived =
-        is_marked && (talk.active_at > talk.noticed_at || issue.state_reason.as_deref() == Some("reopened"));
+    let may_be_revived = is_marked && (talk.has_reply_to_notice() || issue.state_reason.as_deref() == Some("reopened"));
     ((is_due && in_scope) || may_be_revived).then_some(since)
 }

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use crate::{
-    report::{heading::key_of, template::Question},
+    report::template::Question,
     rules::layers::built_in,
     text::{
         regex,
-        words::{Words, key},
+        words::{Words, heading_key, key},
     },
 };
 
@@ -44,13 +44,13 @@ struct Topic {
 pub fn rules(questions: &[Question], texts: &str, project: &str) -> String {
     let vocabulary = built_in("rules/vocabulary.toml").expect("compiled in");
     let topics: IndexMap<String, Topic> = toml::from_str(&vocabulary.text).expect("a valid vocabulary");
-    let mut unclaimed = questions.iter().unique_by(|question| key_of(&question.label)).collect_vec();
+    let mut unclaimed = questions.iter().unique_by(|question| heading_key(&question.label)).collect_vec();
     let mut output = OPENING.to_owned();
     for (name, topic) in &topics {
         let is_foreign =
-            |text: &str| topic.not.find(text).into_iter().any(|(_, place)| !key(project).ends_with(&key(&text[place])));
+            |text: &str| topic.not.find(text).into_iter().any(|(_, place)| key(project) != key(&text[place]));
         let is_about = |question: &mut &Question| {
-            let label = key_of(&question.label);
+            let label = heading_key(&question.label);
             topic.asks.any_in(&label) && !is_foreign(&label)
         };
         let asked = unclaimed.extract_if(.., is_about).collect_vec();
@@ -68,7 +68,7 @@ pub fn rules(questions: &[Question], texts: &str, project: &str) -> String {
         |question: &Question| question.options.iter().any(|option| matches!(key(option).as_str(), "yes" | "no"));
     let dropdowns = unclaimed.into_iter().filter(|question| question.options.len() > 1 && !is_yes_or_no(question));
     for (name, question) in
-        dropdowns.map(|question| (slug(&key_of(&question.label)), question)).unique_by(|(name, _)| name.clone())
+        dropdowns.map(|question| (slug(&heading_key(&question.label)), question)).unique_by(|(name, _)| name.clone())
     {
         if !name.is_empty() && !topics.contains_key(&name) {
             output += &choice_field(&name, &[question], &IndexMap::new());
@@ -101,17 +101,17 @@ fn version_field(
     project: &str,
     is_foreign: impl Fn(&str) -> bool,
 ) -> String {
-    let commands = regex!(r"(?:`|\$ |rpm -q )([a-z][a-z0-9-]*)(?: -{0,2}version|`$)")
+    let first_group = |found: regex::Captures| Some(found.iter().skip(1).flatten().next()?.as_str().to_owned());
+    let commands = regex!(r"(?:`|\$ )([a-z][a-z0-9-]*) -{0,2}version|rpm -q ([a-z][a-z0-9-]*)")
         .captures_iter(texts)
-        .map(|found| found[1].to_owned());
+        .filter_map(first_group);
     let named = regex!(r"(?i)version of ([a-z][a-z0-9.-]*)|^([a-z][a-z0-9.-]*) version");
-    let in_labels = asked.iter().filter_map(|question| {
-        Some(named.captures(&question.label)?.iter().skip(1).flatten().next()?.as_str().to_owned())
-    });
-    let in_project = regex!(r"([A-Za-z][A-Za-z0-9-]*) version").captures_iter(texts).map(|found| found[1].to_owned());
+    let in_labels = asked.iter().filter_map(|question| first_group(named.captures(&question.label)?));
+    let in_project = regex!(r"([A-Za-z][A-Za-z0-9-]*) version").captures_iter(texts).filter_map(first_group);
     let in_project = in_project.filter(|name| key(project).ends_with(&key(name)));
     let is_name = |name: &String| {
-        !is_foreign(name) && !matches!(name.to_lowercase().as_str(), "what" | "which" | "the" | "your" | "this")
+        (name.contains('-') || !is_foreign(name))
+            && !matches!(name.to_lowercase().as_str(), "what" | "which" | "the" | "your" | "this")
     };
     let names =
         in_labels.chain(commands).chain(in_project).filter(is_name).unique_by(|name| name.to_lowercase()).collect_vec();

@@ -26,13 +26,18 @@ const MOST_SUGGESTIONS: usize = 30;
 const SHORTLIST: usize = 200;
 const LINES_PER_ISSUE: usize = 30;
 const LONGEST_LINE: usize = 500;
+const SHORTEST_PATTERN: usize = 25;
 const PATTERN_CHARS: usize = 130;
 /// Words, other than the likes of "error", that a pattern must have.
-const FEWEST_WORDS: usize = 3;
+const FEWEST_WORDS: usize = 2;
 /// How many of a line's issues are compared with each other.
 const COMPARED: usize = 16;
 /// The least mean likeness of the issues that share a line.
-const LEAST_COHESION: f32 = 0.12;
+const LEAST_COHESION: f32 = 0.13;
+/// Issues that are less alike than this must also be close in time: the middle half of them within so many days.
+const STRONG_COHESION: f32 = 0.35;
+const WIDEST_SPREAD_DAYS: f32 = 60.0;
+const CRASH_WEIGHT: f32 = 3.0;
 
 #[derive(Serialize)]
 pub struct Suggestion {
@@ -62,6 +67,8 @@ impl Suggestion {
 
 struct Unexplained {
     number: i64,
+    day: i64,
+    closed_at_once: bool,
     author: String,
     /// Each error line's pattern, and the line.
     lines: Vec<(String, String)>,
@@ -70,10 +77,16 @@ struct Unexplained {
 
 /// The message of an error line, with `*` for what varies from one run to the next.
 fn pattern_of(line: &str) -> Option<String> {
+    // A level, a time and the logger's name come before the message. A stack frame has none.
+    let tagged = regex!(r"(?-u)\[(?:ERROR|FATAL)\][ :]*|\b(?:ERROR|FATAL) +").find(line);
+    let line = tagged.map_or(line, |tag| &line[tag.end()..]);
+    if regex!(r"(?-u)(?:^|: +)at [\w$<>]+\.[\w$.<>]+|^(?:\w+: +)?[\w$]+(?:\.[\w$]+){3,}(?:\(|:\d|$)|^Traceback|Traceback \(most").is_match(line) {
+        return None;
+    }
     let message =
-        regex!(r"(?i-u)\b(?:msg=|error|fatal|panic|fail|assertion|exception|unable|cannot|could not)").find(line)?;
-    let word_start = line[..message.start()].rfind(|c: char| !c.is_alphanumeric()).map_or(0, |at| at + 1);
-    let message = line.get(word_start..)?.trim_start_matches("msg=");
+        regex!(r"(?i-u)\b(?:msg=|error|fatal|panic|fail|assertion|\w*exception|unable|cannot|could not)").find(line);
+    let start = if tagged.is_some() { 0 } else { message?.start() };
+    let message = line[start..].trim_start_matches("msg=");
     let is_assertion = regex!(r"(?i-u)assert").is_match(message);
     let message = if is_assertion {
         message.into()
@@ -91,9 +104,11 @@ fn pattern_of(line: &str) -> Option<String> {
     };
     let pattern = cut.trim_matches(|c: char| !c.is_alphanumeric() && c != ')');
     let is_filler = |word: &&str| {
-        word.len() < 3 || regex!("^(?:errors?|fatal|fail(?:ed|ure|s)?|exit(?:ed)?|status|code|with|the|non|zero|command|process|returned|due|previous|aborting)$").is_match(word)
+        word.len() < 3 || regex!("^(?:errors?|fatal|fail(?:ed|ure|s)?|exit(?:ed)?|status|code|with|the|non|zero|command|process|returned|due|previous|aborting|such|file|directory|not|found|internal|unexpected|assertion|panicked)$").is_match(word)
     };
-    (key(pattern).split(' ').filter(|word| !is_filler(word)).count() >= FEWEST_WORDS).then(|| pattern.into())
+    (pattern.len() >= SHORTEST_PATTERN
+        && key(pattern).split(' ').filter(|word| !is_filler(word)).unique().count() >= FEWEST_WORDS)
+        .then(|| pattern.into())
 }
 
 fn read(issue: &Issue, rules: &Rules, templates: &Templates) -> Option<Unexplained> {
@@ -125,7 +140,14 @@ fn read(issue: &Issue, rules: &Rules, templates: &Templates) -> Option<Unexplain
         .filter(|(_, usage)| usage.kind() == Kind::Word)
         .map(|(hash, _)| hash)
         .collect();
-    Some(Unexplained { number: issue.number, author: issue.user.login.clone(), lines, words })
+    Some(Unexplained {
+        number: issue.number,
+        closed_at_once: issue.closed_at.is_some_and(|closed| closed.duration_since(issue.created_at).as_hours() < 48),
+        day: issue.created_at.as_second() / 86_400,
+        author: issue.user.login.clone(),
+        lines,
+        words,
+    })
 }
 
 struct Corpus {
@@ -167,7 +189,7 @@ impl Corpus {
     }
 
     /// How much a signature for these issues is worth; `None` if they are too few or too unlike.
-    fn worth(&self, members: &[usize]) -> Option<f32> {
+    fn worth(&self, pattern: &str, members: &[usize]) -> Option<f32> {
         let anonymous = members.iter().filter(|&&member| self.issues[member].author.is_empty()).count();
         let authors = members
             .iter()
@@ -177,8 +199,20 @@ impl Corpus {
             .count()
             + anonymous;
         let cohesion = self.cohesion(members);
-        (members.len() >= 2 && cohesion >= LEAST_COHESION)
-            .then(|| (authors as f32 + 0.5).ln().powi(2) * cohesion.min(0.4))
+        // One failure's reports come together, between its arrival and its fix.
+        let days = members.iter().map(|&member| self.issues[member].day).sorted().collect_vec();
+        let spread = (days.get(days.len() * 3 / 4)? - days[days.len() / 4]) as f32;
+        // A crash names a place in the program, while an ordinary error may be anyone's own mistake.
+        let is_crash = regex!(r"(?i-u)assert|panic|internal|exception\b|fatal|crash|segmentation").is_match(pattern);
+        let weight = if is_crash { CRASH_WEIGHT } else { 1.0 };
+        let spread = spread / (WIDEST_SPREAD_DAYS * weight);
+        let is_one_failure = cohesion >= STRONG_COHESION || (cohesion >= LEAST_COHESION && spread <= 1.0);
+        // An issue that is closed at once was recognised, and a signature would have saved that work.
+        let recognised = members.iter().filter(|&&member| self.issues[member].closed_at_once).count() as f32
+            / (members.len() + 1) as f32;
+        let worth = weight * (0.25 + recognised) * (authors as f32 + 0.5).ln().powi(2) * cohesion.min(STRONG_COHESION)
+            / (1.0 + spread).sqrt();
+        (members.len() >= 2 && is_one_failure).then_some(worth)
     }
 
     /// The issues that a pattern matches, each with its line.
@@ -201,12 +235,18 @@ pub fn suggest(issues: &[Issue], rules: &Rules, templates: &Templates) -> Vec<Su
     let recurring = lines.into_group_map().into_iter().filter(|(_, members)| members.len() > 1).collect_vec();
     let by_worth =
         |a: &(f32, &str), b: &(f32, &str)| b.0.total_cmp(&a.0).then(b.1.len().cmp(&a.1.len())).then(a.1.cmp(b.1));
-    let shortlist: Vec<_> =
-        recurring.par_iter().filter_map(|(pattern, members)| Some((corpus.worth(members)?, *pattern))).collect();
+    let shortlist: Vec<_> = recurring
+        .par_iter()
+        .filter_map(|(pattern, members)| Some((corpus.worth(pattern, members)?, *pattern)))
+        .collect();
     // A pattern also matches lines that were masked differently, so it is judged again on all that it matches.
     let judged = |&(_, pattern): &(f32, &str)| {
         let matches = corpus.matches(pattern);
-        Some((corpus.worth(&matches.iter().map(|(member, _)| *member).collect_vec())?, pattern.to_owned(), matches))
+        Some((
+            corpus.worth(pattern, &matches.iter().map(|(member, _)| *member).collect_vec())?,
+            pattern.to_owned(),
+            matches,
+        ))
     };
     let shortlist = shortlist.into_iter().sorted_by(by_worth).take(SHORTLIST).collect_vec();
     let judged: Vec<_> = shortlist.par_iter().filter_map(judged).collect();

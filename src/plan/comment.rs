@@ -66,7 +66,7 @@ fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {
     let spec = &finding.signature.spec;
     let (heading, caveat) = match spec.role {
         Role::Cause => ("Likely cause", None),
-        Role::Symptom => ("Symptom", Some("Several causes end this way, and the report does not show which.")),
+        Role::Symptom => ("Symptom", Some("This is only a symptom: several causes end this way.")),
     };
     let explanation = spec.explanation.as_deref().map(str::trim).into_iter().chain(caveat).join(" ");
     let advice = spec.advice.as_ref().map(|advice| format!("**What to try:** {}", advice.trim()));

@@ -32,7 +32,7 @@ fn belongs_to(field: &Field, label: &str) -> bool {
 
 impl Planner<'_> {
     pub(super) fn labels_for(&self, diagnosis: &Diagnosis) -> Vec<String> {
-        let is_ours = |label: &str| among(&self.record().labels, label) || among(&self.plan.memory.adding, label);
+        let is_ours = |label: &str| among(&self.record().labels, label);
         let for_field = |field: &Field| {
             let label =
                 field_label(field, diagnosis.value(&field.name)?).filter(|_| diagnosis.may_post(field.from_pack))?;
@@ -43,21 +43,27 @@ impl Planner<'_> {
         self.rules.fields.iter().filter_map(for_field).chain(for_finding).unique().collect()
     }
 
+    fn by_person(&self, label: &str, event: &str) -> bool {
+        self.thread.label_event(label).is_some_and(|last| last.event == event && !last.actor.is(&self.thread.me))
+    }
+
+    /// Claims the labels whose writes landed unseen, and gives up those that a person has changed.
+    pub(super) fn review_ownership(&mut self) {
+        let adding = std::mem::take(&mut self.plan.memory.adding);
+        let landed = adding.into_iter().filter(|label| self.thread.issue.has_label(label));
+        let ours = self.record().labels.iter().cloned().chain(landed).unique();
+        let (kept, yielded): (Vec<_>, Vec<_>) =
+            ours.partition(|label| self.issue.has_label(label) && !self.by_person(label, "labeled"));
+        let record = &mut self.plan.memory.record;
+        record.labels = kept;
+        yielded.into_iter().for_each(|label| remember(&mut record.yielded, label));
+    }
+
     /// Makes our labels the wanted ones.
     pub(super) fn settle_labels(&mut self, wanted: &[String]) {
-        let (thread, memory) = (self.thread, &mut self.plan.memory);
-        let by_person = |label: &str, event: &str| {
-            thread.label_event(label).is_some_and(|last| last.event == event && !last.actor.is(&thread.me))
-        };
-        let landed = std::mem::take(&mut memory.adding).into_iter().filter(|label| thread.issue.has_label(label));
-        landed.for_each(|label| remember(&mut memory.record.labels, label));
-        let taken_over = |label: &mut String| !self.issue.has_label(label) || by_person(label, "labeled");
-        for label in memory.record.labels.extract_if(.., taken_over).collect_vec() {
-            remember(&mut memory.record.yielded, label);
-        }
-        let is_due = |label: &&String| !among(&memory.record.yielded, label) && !by_person(label, "unlabeled");
+        let is_due = |label: &&String| !among(&self.record().yielded, label) && !self.by_person(label, "unlabeled");
         let due = wanted.iter().filter(is_due).cloned().collect_vec();
-        let outdated = memory.record.labels.iter().filter(|label| !among(wanted, label)).cloned().collect_vec();
+        let outdated = self.record().labels.iter().filter(|label| !among(wanted, label)).cloned().collect_vec();
         self.plan.memory.adding = self.add_labels(due);
         outdated.iter().for_each(|label| self.remove_label(label));
     }

@@ -75,6 +75,7 @@ impl<'a> Planner<'a> {
         let shows_likeness = !among(&record.withdrawn, LIKENESS);
 
         let asks = if speaks { self.asks(diagnosis) } else { Vec::new() };
+        self.review_ownership();
         let mut wanted = self.labels_for(diagnosis);
         if self.is_waiting(&asks) {
             wanted.push(self.rules.triage.needs_information.clone());

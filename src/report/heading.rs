@@ -1,12 +1,12 @@
 //! The many ways in which a template asks a question.
 
-use crate::text::{regex, words::key};
+use crate::text::{regex, words::heading_key};
 
 const LONGEST_QUESTION: usize = 120;
 
 /// A line that names a topic, and perhaps answers it.
 pub struct Heading<'a> {
-    /// As `words::key` gives it, without asides in brackets.
+    /// As `heading_key` gives it.
     pub key: String,
     pub question: &'a str,
     /// What follows on the same line.
@@ -16,18 +16,16 @@ pub struct Heading<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
-    /// `# Version` or `**Version**`.
+    /// `# Version`.
     Marked,
+    /// `**Version**`.
+    Bold,
     /// `1. Which version?`
     Question,
     /// `- Version: 4.2`, or a table's row.
     Item,
     /// `Version`, which is a heading only if it is a known one.
     Bare,
-}
-
-pub fn key_of(question: &str) -> String {
-    key(&regex!(r"\([^()]*\)|\[[^\]]*\]").replace_all(question, ""))
 }
 
 /// Where the question ends and the answer starts, passing over asides such as "(e.g. AWS: yes?)".
@@ -56,7 +54,7 @@ impl<'a> Heading<'a> {
             Some((at, mark)) => (&text[..at], mark, &text[at..]),
             None => (text, "", ""),
         };
-        let key = key_of(question);
+        let key = heading_key(question);
         if key.is_empty() || key.len() > LONGEST_QUESTION || text.starts_with([' ', '\t']) || rest.starts_with("://") {
             return None;
         }
@@ -66,16 +64,17 @@ impl<'a> Heading<'a> {
         let is_bullet = opening.get(2).is_some_and(|marker| !marker.as_str().contains(['.', ')']));
         let style = match mark {
             _ if opening.get(1).is_some() => Style::Marked,
-            _ if opening.get(3).is_some() && !is_bullet && answer.is_empty() => Style::Marked,
+            _ if opening.get(3).is_some() && !is_bullet && answer.is_empty() => Style::Bold,
             "?" if !is_bullet => Style::Question,
             "" => Style::Bare,
             _ => Style::Item,
         };
         // "# Version 4.6" answers within the heading.
-        let glued =
-            regex!(r"^([A-Za-z ]+) +(v?[0-9]+\.[0-9].*)$").captures(question).filter(|_| style == Style::Marked);
+        let glued = regex!(r"^([A-Za-z ]+) +(v?[0-9]+\.[0-9].*)$")
+            .captures(question)
+            .filter(|_| matches!(style, Style::Marked | Style::Bold));
         match glued.and_then(|parts| Some((parts.get(1)?.as_str(), parts.get(2)?.as_str()))) {
-            Some((question, answer)) => Some(Self { key: key_of(question), question, answer, style }),
+            Some((question, answer)) => Some(Self { key: heading_key(question), question, answer, style }),
             None => Some(Self { key, question, answer, style }),
         }
     }

@@ -73,6 +73,7 @@ struct Reader<'a> {
     lines: Vec<Line>,
     headings: Vec<Arc<str>>,
     passages: Vec<Passage>,
+    is_title: bool,
     fenced: bool,
     section: Arc<str>,
     /// An item with nothing after its colon, which the next lines answer.
@@ -90,6 +91,7 @@ impl Post {
             lines: Vec::new(),
             headings: Vec::new(),
             passages: vec![Passage { first_line: 1, text: String::new() }],
+            is_title: source == super::TITLE,
             fenced: false,
             section: "".into(),
             open_item: None,
@@ -154,7 +156,7 @@ impl Reader<'_> {
         if toggles && !self.fenced {
             self.start_passage(number);
         }
-        let is_code = self.fenced || toggles || looks_like_code(line);
+        let is_code = !self.is_title && (self.fenced || toggles || looks_like_code(line));
         let heading = Heading::parse(line).filter(|heading| self.starts_section(heading, is_code));
         if let Some(heading) = &heading {
             self.fenced = false;
@@ -187,7 +189,15 @@ impl Reader<'_> {
         // In code, `# version` is a shell's comment; a template's headings are capitalised.
         let capitalised = heading.question.starts_with(char::is_uppercase);
         match heading.style {
+            _ if self.is_title => false,
             Style::Marked => !is_code || (capitalised && known()),
+            // In bold, right under a heading, it is more likely the answer.
+            Style::Bold if !is_code => {
+                known()
+                    || self.headings.is_empty()
+                    || self.lines.last().is_some_and(|last| last.section == self.section)
+            }
+            Style::Bold => capitalised && known(),
             Style::Question => known() || (!is_code && heading.answer.is_empty() && heading.key.starts_with("what ")),
             Style::Bare => !is_code && capitalised && known(),
             Style::Item => false,
@@ -201,7 +211,7 @@ impl Reader<'_> {
             self.open_item.take_if(|_| answered);
             return;
         }
-        let is_item = |heading: &Heading| !is_code && heading.style != Style::Bare;
+        let is_item = |heading: &Heading| !is_code && matches!(heading.style, Style::Item | Style::Question);
         let (text, item) = match Heading::parse(line).filter(is_item) {
             Some(heading) => {
                 let key: Arc<str> = heading.key.into();
@@ -210,8 +220,9 @@ impl Reader<'_> {
                     return self.push(number, self.templates.without_prompt(line), Voice::Prose, None);
                 }
                 // The question's asides name examples, so only its plain words are kept.
-                let question = regex!(r"\([^()]*\)").replace_all(heading.question, "");
-                (Cow::Owned(format!("{}: {}", question.trim(), heading.answer)), Some((key, question.trim().len() + 2)))
+                let (question, answer) = line.split_at(line.rfind(heading.answer).unwrap_or(0));
+                let question = regex!(r" \([^()]*\)").replace_all(question, "");
+                (Cow::Owned(format!("{question}{answer}")), Some((key, question.len())))
             }
             None => (self.templates.without_prompt(line).into(), self.open_item.clone().map(|key| (key, 0))),
         };

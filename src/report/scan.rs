@@ -118,7 +118,7 @@ impl Log {
                         },
                         recovered: is_evidence && recovered(&page, row, rules),
                         ongoing: true,
-                        time: (page.record(row).start..=row).rev().find_map(time_of),
+                        time: time_of(page.opening_row(row)),
                     };
                     self.keep_later(probe, hit);
                 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::heading::{Heading, Style, key_of};
+use super::heading::{Heading, Style};
+use crate::text::words::heading_key;
 
 /// Where GitHub looks for a repository's templates.
 pub const FOLDER: &str = ".github/ISSUE_TEMPLATE";
@@ -78,7 +79,7 @@ impl Templates {
     fn add_element(&mut self, Element { attributes, validations }: Element) {
         self.add_prompts(attributes.value.as_deref().unwrap_or_default());
         let Some(label) = attributes.label else { return };
-        self.headings.insert(key_of(&label));
+        self.headings.insert(heading_key(&label));
         let option = |option| match option {
             FormOption::Dropdown(text) => Some(text),
             FormOption::Other(value) => value.as_number().map(ToString::to_string),

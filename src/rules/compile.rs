@@ -17,7 +17,7 @@ use super::{
 };
 use crate::text::{
     self, regex,
-    words::{Words, key},
+    words::{Words, heading_key},
 };
 
 const ANY_VERSION: &str = r"[0-9]+(?:\.[0-9]+)+(?:-?(?:alpha|beta|rc|dev)\.?[0-9]*)?";
@@ -73,7 +73,7 @@ impl Rules {
         let texts = stack.files().map(|file| file.source.text.as_str()).chain([env!("CARGO_PKG_VERSION")]).join("\0");
         Ok(Self {
             digest: text::digest(&texts),
-            headings: headings.map(|heading| key(heading)).collect(),
+            headings: headings.map(|heading| heading_key(heading)).collect(),
             signatures,
             fields,
             secrets,
@@ -139,16 +139,20 @@ impl Compiler<'_> {
         set.map_err(|error| self.complain(error.glob().unwrap_or_default(), error.to_string())).unwrap_or_default()
     }
 
+    fn regex(&mut self, source: &str) -> Option<regex::Regex> {
+        let compiled = RegexBuilder::new(source).size_limit(1 << 20).build();
+        compiled.map_err(|error| self.complain(source, format!("bad pattern: {error}"))).ok()
+    }
+
     fn words(&mut self, phrases: Vec<String>) -> Option<Words> {
         phrases.try_into().map_err(|error| self.complain("", format!("too many words: {error}"))).ok()
     }
 
     fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
         let kind = if spec.values.is_empty() {
-            let shape = spec.pattern.as_deref().unwrap_or(ANY_VERSION);
-            let compiled = RegexBuilder::new(shape).size_limit(1 << 20).build();
             FieldKind::Version(VersionField {
-                shape: compiled.map_err(|error| self.complain(shape, format!("bad pattern: {error}"))).ok()?,
+                shape: self.regex(spec.pattern.as_deref().unwrap_or(ANY_VERSION))?,
+                telling: spec.telling.as_deref().and_then(|shape| self.regex(shape)),
                 names: self.words(spec.names.clone())?,
                 clues: self.probes(&spec.clues, Purpose::Position),
             })
@@ -173,7 +177,7 @@ impl Compiler<'_> {
         let defines = |layer: &&Layer| layer.files.iter().any(|file| file.parsed.fields.contains_key(&name));
         Some(Field {
             from_pack: self.stack.layers.iter().rfind(defines).is_some_and(is_pack),
-            headings: spec.headings.iter().map(|heading| key(heading)).collect(),
+            headings: spec.headings.iter().map(|heading| heading_key(heading)).collect(),
             ask_unless: self.probes(&spec.ask_unless, Purpose::Presence),
             name,
             spec,
@@ -221,7 +225,7 @@ impl Compiler<'_> {
         Signature {
             any: self.probes_at(&spec.any, Purpose::Evidence, at, &except),
             all: self.probes_at(&spec.all, Purpose::Evidence, at, &except),
-            unless: self.probes_at(&spec.unless, Purpose::Presence, at, &Arc::default()),
+            unless: self.probes_at(&spec.unless, Purpose::Position, at, &Arc::default()),
             passed: self.probes_at(&spec.passed, Purpose::Position, at, &Arc::default()),
             spec,
             place,

@@ -66,7 +66,7 @@ pub struct Field {
     pub name: String,
     pub spec: FieldSpec,
     pub from_pack: bool,
-    /// The field's headings as `words::key` gives them.
+    /// The field's headings as `heading_key` gives them.
     pub headings: Vec<String>,
     pub ask_unless: Vec<ProbeId>,
     pub kind: FieldKind,
@@ -87,6 +87,8 @@ pub struct Choice {
 
 pub struct VersionField {
     pub shape: Regex,
+    /// Matches the versions that can hardly be another product's.
+    pub telling: Option<Regex>,
     pub names: Words,
     /// Best first.
     pub clues: Vec<ProbeId>,
@@ -118,7 +120,7 @@ pub struct Rules {
     pub state_files: GlobSet,
     pub skipped_files: GlobSet,
     pub wording: Wording,
-    /// Every heading that the rules know, as `words::key` gives it.
+    /// Every heading that the rules know, as `heading_key` gives it.
     pub headings: HashSet<String>,
     pub labels: IndexMap<String, LabelStyle>,
     pub triage: Triage,

@@ -132,6 +132,7 @@ pub struct FieldSpec {
     /// Values count only as answers to the headings, as a dropdown's do.
     pub answers_only: bool,
     pub pattern: Option<String>,
+    pub telling: Option<String>,
     pub names: Vec<String>,
     pub clues: Vec<PatternSpec>,
 }

@@ -141,6 +141,7 @@ impl Worker {
             });
         };
         held.instrument(span).await;
+        tracing::debug!("a job ended");
     }
 
     /// Returns when the lease is lost, or about to be.

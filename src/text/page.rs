@@ -119,6 +119,12 @@ impl<'a> Page<'a> {
         row - before..row + 1 + after
     }
 
+    /// The row on which this one's message begins: the start of its line, or of the line that it is indented under.
+    pub fn opening_row(&self, row: usize) -> usize {
+        let goes_on = |&row: &usize| self.rows[row].line == self.rows[row - 1].line || matches!(self.text(row..row + 1), [b' ' | b'\t', ..]);
+        row - (1..=row).rev().take(RECORD_ROWS * RECORD_ROWS).take_while(goes_on).count()
+    }
+
     fn continues(&self, row: usize) -> bool {
         let text = self.text(row..row + 1);
         let may_wrap = text.starts_with(b" ") || self.text(row - 1..row).len() > WRAP_WIDTH;

@@ -63,3 +63,8 @@ pub fn key(text: &str) -> String {
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words.join(" ").to_lowercase()
 }
+
+/// The same without asides in brackets, which templates change and reporters drop.
+pub fn heading_key(question: &str) -> String {
+    key(&super::regex!(r"\([^()]*\)|\[[^\]]*\]").replace_all(question, ""))
+}

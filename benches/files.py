@@ -1,0 +1,91 @@
+"""The commands that work on files."""
+
+import json
+import random
+import re
+import statistics
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+import bm25s
+import hyperscan
+import Stemmer
+from common import BINARY, ROOT, Places, Rows, median_seconds, timed, write_history
+
+MEGABYTE = 1_000_000
+
+
+def thousand_signatures(places: Places) -> Path:
+    """The pack, and 908 more made of its own words, so that they come as near to real logs as it does."""
+    words = re.findall(r"[a-z]{3,}", (places.data / "reports/catalogue-patterns.txt").read_text().lower())
+    draw = random.Random(1)
+
+    def phrase(length: int) -> str:
+        return " ".join(draw.sample(words, length))
+
+    rules = "".join(
+        f"[[signatures]]\nid = 's{n}'\ntitle = 'T'\nany = ['{phrase(4)} * {phrase(2)}', '{phrase(5)}']\n"
+        for n in range(908)
+    )
+    (places.scratch / "thousand.toml").write_text('pack = "openshift"\n' + rules)
+    return places.scratch / "thousand.toml"
+
+
+def memory(*command: str | Path) -> str:
+    measured = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, check=True)
+    return f"{int(measured.stderr.split()[-1]) / 1024:.0f} MB"
+
+
+def logs(places: Places) -> Rows:
+    sample = b"".join(path.read_bytes() for path in sorted(places.data.glob("logs/*.log")))
+    text, log, patterns = sample * 37, places.scratch / "big.log", places.data / "reports/catalogue-patterns.txt"
+    log.write_bytes(text)
+
+    def speed(seconds: float) -> str:
+        return f"{len(text) / MEGABYTE / seconds:,.0f} MB/s"
+
+    ours, ripgrep = timed(BINARY, "diagnose", log), timed("rg", "-c", "-f", patterns, log)
+    work = f"`diagnose` on {len(text) // MEGABYTE} MB of logs"
+    yield work, f"{speed(ours)}, in {memory(BINARY, 'diagnose', log)}", f"ripgrep: {speed(ripgrep)}"
+    database = hyperscan.Database()
+    database.compile(expressions=patterns.read_bytes().splitlines())
+    scanned = median_seconds(lambda: database.scan(text, match_event_handler=lambda *_: None), 3)
+    yield "The same", speed(ours), f"Hyperscan, compiled and in memory: {speed(scanned)}"
+    many = timed(BINARY, "diagnose", log, "--rules", thousand_signatures(places))
+    yield "The same with 1,000 signatures", f"{speed(many)}, {many / ours:.1f} times the time", ""
+
+    bundle = next(places.data.glob("logs/*.tar.gz"))
+    peer = timed("sh", "-c", 'tar xzOf "$0" | rg -c -f "$1"', bundle, patterns)
+    ours = timed(BINARY, "diagnose", bundle)
+    yield "`diagnose` on a must-gather", f"{ours * 1000:.0f} ms", f"tar into ripgrep: {peer * 1000:.0f} ms"
+    one = timed(BINARY, "diagnose", ROOT / "examples/no-workers.md", runs=31)
+    yield "`diagnose` on one report, from process start", f"{one * 1000:.0f} ms", ""
+
+
+def our_query(path: Path) -> str:
+    command = ["cargo", "bench", "--quiet", "--bench", "query", "--", str(path)]
+    median, slow = map(float, subprocess.check_output(command, cwd=ROOT).split())
+    return f"{median:.2f} ms; 99th percentile {slow:.2f} ms"
+
+
+def queries(places: Places) -> Rows:
+    path = write_history(places, 21_000)
+    texts = [f"{issue['title']}\n{issue['body']}" for issue in map(json.loads, path.read_text().splitlines())]
+    tokenize = partial(bm25s.tokenize, stopwords="en", stemmer=Stemmer.Stemmer("english"), show_progress=False)
+    peer, times = bm25s.BM25(), []
+    peer.index(tokenize(texts[:20_000]), show_progress=False)
+    for text in texts[20_000:]:
+        started = time.perf_counter()
+        peer.retrieve(tokenize(text), k=10, show_progress=False)
+        times.append((time.perf_counter() - started) * 1000)
+    yield "Duplicate query, 20,000 issues", our_query(path), f"bm25s, no re-ranking: {statistics.median(times):.2f} ms"
+    yield "The same, 200,000 issues", our_query(write_history(places, 201_000)), ""
+
+
+def histories(places: Places) -> Rows:
+    paths = [write_history(places, size) for size in (20_000, 200_000)]
+    for command in ["diagnose --json", "backtest", "rules suggest", "rules check --against"]:
+        small, large = (timed(BINARY, *command.split(), path, runs=1) for path in paths)
+        yield f"`{command}`, 20,000 and 200,000 issues", f"{small:.1f} s and {large:.1f} s", ""

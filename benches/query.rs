@@ -1,0 +1,47 @@
+//! Times the duplicate search alone, from a report's text to its ranked links.
+//!
+//! `cargo bench --bench query -- FILE.jsonl` indexes all but the last issues, searches for those, and
+//! prints the median and the 99th percentile in milliseconds.
+
+use std::time::Instant;
+
+use firstlook::{
+    duplicates::{Query, index::Index, model::Model, terms::Terms},
+    history::Record,
+    report::{Report, template::Templates},
+    rules::{Rules, layers::Stack},
+    thread::Issue,
+};
+use rayon::prelude::*;
+
+const QUERIES: usize = 1000;
+
+fn main() -> anyhow::Result<()> {
+    let Some(path) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else { return Ok(()) };
+    let issues: Vec<Issue> =
+        std::fs::read_to_string(path)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+    let (rules, templates, mut index) = (Rules::compile(&Stack::pack())?, Templates::default(), Index::default());
+    let (earlier, asked) = issues.split_at(issues.len().saturating_sub(QUERIES));
+    for record in earlier.par_iter().map(|issue| Record::read(issue, &rules, &templates)).collect::<Vec<_>>() {
+        index.insert(record.entry(), &record.terms);
+    }
+    let time = |issue: &Issue| {
+        let (entry, report) = (Record::read(issue, &rules, &templates).entry(), Report::of(issue, &rules, &templates));
+        let started = Instant::now();
+        let terms = Terms::of(&report, &rules);
+        let query = Query {
+            now: entry.created,
+            entry,
+            terms: &terms,
+            gathering: None,
+            settings: &rules.duplicates,
+            model: Model::shipped(),
+        };
+        std::hint::black_box(query.search(&index, |_| true));
+        started.elapsed().as_secs_f64() * 1000.0
+    };
+    let mut times: Vec<f64> = asked.iter().map(time).collect();
+    times.sort_by(f64::total_cmp);
+    println!("{} {}", times[times.len() / 2], times[times.len() * 99 / 100]);
+    Ok(())
+}

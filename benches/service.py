@@ -1,0 +1,194 @@
+"""The service, against a GitHub that answers at once."""
+
+import hashlib
+import hmac
+import http.client
+import json
+import os
+import queue
+import re
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from common import BINARY, ROOT, Issue, Places, Rows, history, median_seconds, peak_megabytes
+
+SECRET = "hook-secret"
+TOOLS = Path(os.environ.get("FIRSTLOOK_TOOLS", ""))
+REPOSITORY = {"id": 1, "full_name": "acme/widget", "private": False}
+REPORT = (ROOT / "examples/no-workers.md").read_text()
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def signed(payload: dict[str, Any]) -> tuple[str, dict[str, str]]:
+    body = json.dumps(payload)
+    signature = "sha256=" + hmac.new(SECRET.encode(), body.encode(), hashlib.sha256).hexdigest()
+    headers = {"x-github-event": "issues", "x-github-delivery": "1", "content-type": "application/json"}
+    return body, headers | {"x-hub-signature-256": signature}
+
+
+class GitHub(ThreadingHTTPServer):
+    def __init__(self, issues: list[Issue]) -> None:
+        super().__init__(("127.0.0.1", 0), Answers)
+        self.issues = issues
+        self.requests: list[str] = []
+        self.comments: queue.Queue[float] = queue.Queue()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A service that is stopped hangs up."""
+
+
+class Answers(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: GitHub
+
+    def log_message(self, format: str, *args: Any) -> None:
+        self.server.requests.append(self.command)
+
+    def send(self, value: object, status: int = 200, link: str = "") -> None:
+        body = json.dumps(value).encode()
+        self.send_response(status)
+        self.send_header("content-length", str(len(body)))
+        self.send_header("link", link)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self) -> None:
+        url = urlsplit(self.path)
+        path, query = url.path.removeprefix("/repos/acme/widget"), dict(parse_qsl(url.query))
+        if number := re.fullmatch(r"/issues/(\d+)", path):
+            self.send(self.server.issues[int(number[1]) - 1])
+        elif path == "/issues" and "since" not in query:
+            end = int(query.get("after", 0)) + 100
+            link = f'<{url.path}?after={end}>; rel="next"' if end < len(self.server.issues) else ""
+            self.send(self.server.issues[end - 100 : end], link=link)
+        elif path.startswith("/contents"):
+            self.send({}, 404)
+        else:
+            labels = [{"name": "platform/gcp"}, {"name": "version/4.2"}]
+            self.send({"": REPOSITORY, "/user": {"login": "bot"}, "/labels": labels}.get(path, []))
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["content-length"]))
+        if self.path.endswith("/comments"):
+            self.server.comments.put(time.perf_counter())
+        self.send({})
+
+
+def settings(places: Places, api_port: int, name: str) -> dict[str, str]:
+    return os.environ | {
+        "FIRSTLOOK_DATABASE_URL": f"sqlite://{places.scratch}/{name}.db",
+        "FIRSTLOOK_GITHUB__API_URL": f"http://127.0.0.1:{api_port}",
+        "FIRSTLOOK_GITHUB__TOKEN": "token",
+        "FIRSTLOOK_GITHUB__WEBHOOK_SECRET": SECRET,
+        "FIRSTLOOK_GITHUB__WRITES_PER_MINUTE": "600000",
+        "FIRSTLOOK_ADMIN_LISTEN": f"127.0.0.1:{free_port()}",
+    }
+
+
+@contextmanager
+def running(command: list[str], variables: dict[str, str]) -> Iterator[tuple[int, int]]:
+    """The port and the process id of a server, once it listens."""
+    port = free_port()
+    variables = variables | {"FIRSTLOOK_LISTEN": f"127.0.0.1:{port}", "PORT": str(port), "HOST": "127.0.0.1"}
+    with subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            yield port, process.pid
+        finally:
+            process.kill()
+
+
+def flood(script: Path, port: int, pid: int) -> str:
+    command = ["wrk", "-t1", "-c128", "-d8s", "-s", str(script), f"http://127.0.0.1:{port}"]
+    output = subprocess.check_output(command, text=True)
+    if "Non-2xx" in output:
+        raise RuntimeError(output)
+    return f"{float(output.split('Requests/sec:')[1].split()[0]):,.0f} a second, in {peak_megabytes(pid):.0f} MB"
+
+
+def deliveries(places: Places) -> Rows:
+    """One of GitHub's example payloads, for 2,000 different issues in turn."""
+    events = json.loads((TOOLS / "node_modules/@octokit/webhooks-examples/api.github.com/index.json").read_text())
+    examples = next(event["examples"] for event in events if event["name"] == "issues")
+    payload = next(example for example in examples if example["action"] == "opened")
+    payload["issue"]["body"] = (REPORT * 30)[: 14_700 - len(json.dumps(payload))]
+    lua = "local all, at = {}, 0\nfunction init()\n"
+    for number in range(1, 2001):
+        body, headers = signed(payload | {"issue": payload["issue"] | {"number": number}})
+        table = ", ".join(f'["{name}"] = "{value}"' for name, value in headers.items())
+        lua += f'all[{number}] = wrk.format("POST", "/webhook", {{{table}}}, [==[{body}]==])\n'
+    script = places.scratch / "deliveries.lua"
+    script.write_text(lua + "end\nfunction request() at = at % #all + 1; return all[at] end\n")
+
+    # Neither program gets an answer from GitHub, so both only receive.
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        variables = settings(places, silent.getsockname()[1], "flood")
+        with running([BINARY, "serve"], variables) as server:
+            ours = flood(script, *server)
+    app = TOOLS / "empty-app.mjs"
+    app.write_text('export default (app) => app.on("issues", () => {});\n')
+    key = subprocess.check_output(["openssl", "genrsa", "-traditional", "2048"], text=True)
+    variables = {"APP_ID": "1", "PRIVATE_KEY": key, "WEBHOOK_SECRET": SECRET, "WEBHOOK_PATH": "/webhook"}
+    with running(["probot", "run", str(app)], os.environ | variables | {"LOG_LEVEL": "error"}) as server:
+        yield "Signed 15 KB deliveries, stored durably", ours, f"Probot, storing nothing: {flood(script, *server)}"
+
+
+def comment_times(github: GitHub, port: int, count: int) -> list[float]:
+    """Sorted, in milliseconds, after one issue that fills the caches."""
+    connection, times = http.client.HTTPConnection("127.0.0.1", port), []
+    for _ in range(count + 1):
+        number, now = len(github.issues) + 1, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        issue = {"number": number, "title": "No workers", "body": REPORT, "user": {"login": f"user{number}"}}
+        github.issues.append(issue | {"state": "open", "created_at": now, "updated_at": now})
+        github.requests.clear()
+        started = time.perf_counter()
+        connection.request("POST", "/webhook", *signed({"action": "opened", "issue": issue, "repository": REPOSITORY}))
+        connection.getresponse().read()
+        times.append((github.comments.get(timeout=120) - started) * 1000)
+        time.sleep(0.02)
+    return sorted(times[1:])
+
+
+def fetch(address: str, page: str) -> None:
+    connection = http.client.HTTPConnection(address)
+    connection.request("GET", page)
+    connection.getresponse().read()
+
+
+def repositories(places: Places) -> Rows:
+    for size in (20_000, 200_000):
+        github = GitHub(history(places, size))
+        variables = settings(places, github.server_port, str(size))
+        for command in ["sync", "sweep"]:
+            started = time.perf_counter()
+            subprocess.run([BINARY, command, "acme/widget"], env=variables, stdout=subprocess.DEVNULL, check=True)
+            yield f"`{command}`, {size:,} issues", f"{time.perf_counter() - started:.1f} s", ""
+        with running([BINARY, "serve"], variables) as (port, pid):
+            times = comment_times(github, port, 300)
+            requests = f"{github.requests.count('GET')} reads, {github.requests.count('POST')} writes"
+            figure = f"{times[150]:.0f} ms; 99th percentile {times[297]:.0f} ms; {requests}"
+            yield f"Delivery to comment, {size:,} issues", f"{figure}; in {peak_megabytes(pid):.0f} MB", ""
+            pages, address = [], variables["FIRSTLOOK_ADMIN_LISTEN"]
+            for page in ["/", "/waiting", "/unexplained", "/playground"]:
+                pages.append(f"{median_seconds(lambda: fetch(address, page), 3) * 1000:,.0f}")  # noqa: B023
+            yield f"The four pages, {size:,} issues", f"{', '.join(pages)} ms; in {peak_megabytes(pid):.0f} MB", ""
+        github.shutdown()

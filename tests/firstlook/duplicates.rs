@@ -1,0 +1,172 @@
+//! History, duplicates and backtests.
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    Desk, NO_WORKERS, ONLY_A_SYMPTOM, Scene, assert_has, assert_lacks,
+    github::Fault,
+    world::{INSTALLATION, Repo},
+};
+
+pub const CRASH: (&str, &str) = (
+    "Exporting a calendar with recurring events crashes",
+    "Exporting any calendar that has a recurring event crashes at once.\n```\npanic: recurrence rule has no frequency in exportCalendar\n```",
+);
+const SAME_CRASH: (&str, &str) = (
+    "Crash when exporting a calendar with a recurring event",
+    "It crashes when I export my calendar.\n```\npanic: recurrence rule has no frequency in exportCalendar\n```",
+);
+
+#[tokio::test]
+async fn a_shared_cause_links_one_issue() {
+    let scene = Scene::serving("").await;
+    for title in ["No workers", "Stuck at 99%", "Only masters"] {
+        scene.open(title, NO_WORKERS).await;
+    }
+    assert_lacks(&scene.last_post(1), "same known failure");
+    assert_has(&scene.last_post(3), "- The same known failure: #1 (open)\n\n");
+
+    scene.say("maint", "/duplicate #2").await;
+    assert_eq!(
+        (&scene.issue(1)["state_reason"], &scene.issue(1)["duplicate_issue_id"]),
+        (&json!("duplicate"), &scene.issue(2)["id"])
+    );
+    scene.open("Again", NO_WORKERS).await;
+    assert_has(&scene.last_post(4), "The same known failure: #2 (open)");
+
+    scene
+        .act(|repo| {
+            repo.touch(2).gone = Some(410);
+            repo.delivery("issues", "deleted", 2, "maint")
+        })
+        .await;
+    scene.open("And again", NO_WORKERS).await;
+    assert_has(&scene.last_post(5), "The same known failure: #3 (open)");
+}
+
+#[tokio::test]
+async fn a_rule_can_name_where_its_cause_is_gathered() {
+    let scene = Scene::serving("[[signatures]]\nid = 'a'\ntitle = 'T'\nany = ['has no frequency']\nissue = 2").await;
+    for (title, body) in [CRASH, ("Tracking", "All about exports"), SAME_CRASH] {
+        scene.open(title, body).await;
+    }
+    assert_has(&scene.last_post(3), "The same known failure: #2 (open)");
+}
+
+#[tokio::test]
+async fn likeness_is_possibly_related_and_a_shared_symptom_is_none() {
+    let scene = Scene::serving("").await;
+    for (title, body) in [CRASH, ("Dark mode has unreadable links", "Links are dark blue on black."), SAME_CRASH] {
+        scene.open(title, body).await;
+    }
+    assert_eq!([1, 2].map(|number| scene.posts(number).len()), [0, 0]);
+    insta::assert_snapshot!(scene.last_post(3));
+    scene.say("alice", "Thanks").await;
+    assert!(scene.posts(1).is_empty(), "only earlier issues are linked");
+
+    scene.open("Proxy trouble", ONLY_A_SYMPTOM).await;
+    scene.open("Cannot install", ONLY_A_SYMPTOM).await;
+    assert_lacks(&scene.last_post(5), "#4");
+}
+
+#[tokio::test]
+async fn a_repository_can_tighten_the_gate_and_a_request_looks_below_it() {
+    for (rules, is_shown) in [("[duplicates]\nmin_score = 1.0", true), ("[duplicates]\ntextual = false", false)] {
+        let scene = Scene::serving(rules).await;
+        scene.open(CRASH.0, CRASH.1).await;
+        scene.open(SAME_CRASH.0, SAME_CRASH.1).await;
+        assert!(scene.posts(2).is_empty());
+        scene.act(|repo| repo.comment(2, "alice", "/diagnose")).await;
+        assert_eq!(scene.last_post(2).contains("A weaker match: #1 (open)"), is_shown);
+    }
+}
+
+#[tokio::test]
+async fn only_public_repositories_of_one_owner_are_searched_together() {
+    for (name, is_private, is_linked) in
+        [("acme/other", false, true), ("acme/other", true, false), ("rival/other", false, false)]
+    {
+        let mut scene = Scene::new().await;
+        let mut other = Repo::new(2, name);
+        other.back(5, |repo| repo.open("bob", "No workers", NO_WORKERS));
+        scene.github.world().repos.push(other);
+        scene.github.with(|repo| repo.push_rules(&format!("[duplicates]\nrepositories = ['{name}']")));
+        scene.run(&format!("sync {name}")).await.ok();
+        scene.start().await;
+        scene.github.until(|world| world.count("/installation/repositories") > 0).await;
+        // No delivery says so.
+        scene.github.world().repos[1].private = is_private;
+        scene.open("No workers", NO_WORKERS).await;
+        assert_eq!(scene.last_post(1).contains(&format!("{name}#1")), is_linked, "{name} {is_private}");
+    }
+}
+
+#[tokio::test]
+async fn sync_resumes_reads_only_what_changed_and_exports() {
+    let scene = Scene::new().await;
+    scene.github.with(|repo| {
+        (1..=250).for_each(|number| {
+            _ = repo.back(300 - number, |repo| repo.open("alice", &format!("Issue {number}"), "Text"))
+        });
+        repo.back(20, |repo| {
+            repo.touch(3).issue["pull_request"] = json!({});
+            repo.comment(2, "maint", "Duplicate of #1");
+            repo.set_state(2, "maint", "closed", "duplicate".into())
+        })
+    });
+    scene.github.fail("after=200", Fault::Refuse(403, "Forbidden"));
+    assert_has(&scene.run("sync acme/widget").await.failed(), "resumes when run again");
+    assert_has(&scene.run("sync acme/widget").await.ok(), "read 49 new or changed issues");
+    assert_has(
+        &scene.run("sync acme/widget --export all.jsonl").await.ok(),
+        "read 0 new or changed issues.\nall.jsonl: wrote 249 issues.",
+    );
+    let second: Value =
+        serde_json::from_str(std::fs::read_to_string(scene.desk.path("all.jsonl")).unwrap().lines().nth(1).unwrap())
+            .unwrap();
+    assert_eq!((&second["duplicate_of"], &second["answered"]), (&json!(1), &json!(true)));
+    assert_eq!((scene.run("backtest all.jsonl --json").await.json().len(), scene.writes()), (249, 0));
+}
+
+#[tokio::test]
+async fn an_installation_is_synced_and_an_uninstall_removes_its_data() {
+    let mut scene = Scene::new().await;
+    scene.github.with(|repo| repo.back(30, |repo| repo.open("bob", "No workers", NO_WORKERS)));
+    scene.start().await;
+    scene.github.until(|world| world.count("issues/comments?") > 0).await;
+    scene.open("No workers", NO_WORKERS).await;
+    assert_has(&scene.last_post(2), "#1 (open)");
+    scene.deliver(&("installation", json!({ "action": "deleted", "installation": { "id": INSTALLATION } }))).await;
+    let count =
+        "SELECT (SELECT COUNT(*) FROM history) + (SELECT COUNT(*) FROM memories) + (SELECT COUNT(*) FROM notes)";
+    assert_eq!(sqlx::query_scalar::<_, i64>(count).fetch_one(&mut scene.database().await).await.unwrap(), 0);
+}
+
+fn history() -> Desk {
+    let desk = Desk::new();
+    let reports = [CRASH, ("No workers", NO_WORKERS), ("Install fails", ONLY_A_SYMPTOM), SAME_CRASH];
+    let issue = |(number, (title, body)): (i64, (&str, &str))| json!({ "number": number, "title": title, "body": body, "created_at": format!("2024-05-0{number}T10:00:00Z"), "duplicate_of": (number == 4).then_some(1) });
+    desk.write_lines("all.jsonl", (1..).zip(reports).map(issue));
+    desk
+}
+
+#[test]
+fn a_backtest_reports_what_would_have_been_done() {
+    let desk = history();
+    insta::assert_snapshot!(desk.run("backtest all.jsonl").ok());
+    let found = desk.run("backtest all.jsonl --json").json();
+    assert_eq!(
+        (&found[0]["duplicates"], &found[3]["duplicates"][0]["number"], &found[3]["duplicates"][0]["suggested"]),
+        (&json!([]), &json!(1), &json!(true))
+    );
+}
+
+#[test]
+fn weights_can_be_fitted_and_used() {
+    let mut desk = history();
+    desk.write("weights.toml", desk.run("fit all.jsonl").ok());
+    desk.set("WEIGHTS", "weights.toml");
+    assert_eq!(desk.run("backtest all.jsonl --json").json()[3]["duplicates"][0]["number"], 1);
+    desk.write("none.jsonl", "{\"title\": \"a\"}");
+    assert_has(&desk.run("fit none.jsonl").failed(), "nothing to learn from");
+}

@@ -1,0 +1,17 @@
+//! Tests of the real binary against a GitHub that remembers. They are one program, so that they link once.
+
+mod action;
+mod attachments;
+mod commands;
+mod diagnose;
+mod duplicates;
+mod faults;
+mod maintainers;
+mod manners;
+mod operating;
+mod properties;
+mod rules;
+mod support;
+mod sweep;
+mod trackers;
+mod webhook;

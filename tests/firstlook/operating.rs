@@ -1,0 +1,69 @@
+//! Settings, logs, metrics and `doctor`.
+
+use crate::support::{Desk, NO_WORKERS, SECRET, Scene, assert_has, assert_lacks};
+
+#[tokio::test]
+async fn a_dry_run_logs_its_plans_and_leaves_no_command_for_later() {
+    let mut scene = Scene::new().await;
+    scene.desk.set("DRY_RUN", true);
+    scene.desk.set("LOG_FORMAT", "json");
+    scene.github.with(|repo| repo.push_rules("[commands]\nprow = true"));
+    scene.start().await;
+    scene.open("No workers", NO_WORKERS).await;
+    scene.say("alice", "/close").await;
+    scene.service().until_logged("would close").await;
+    let log = scene.service().log();
+    let line: serde_json::Value =
+        serde_json::from_str(log.lines().find(|line| line.contains("would close")).unwrap()).unwrap();
+    assert_eq!(
+        (line["span"]["issue"].as_str(), line["span"]["delivery"].as_str(), scene.writes()),
+        (Some("#1"), Some("d-1"), 0)
+    );
+    assert_lacks(&log, SECRET);
+
+    scene.desk.set("DRY_RUN", false);
+    scene.start().await;
+    scene.say("alice", "Hello?").await;
+    assert_eq!(scene.issue(1)["state"], "open");
+}
+
+#[tokio::test]
+async fn metrics_are_on_their_own_address() {
+    let scene = Scene::serving("").await;
+    scene.open("No workers", NO_WORKERS).await;
+    let (service, metrics) = (scene.service(), scene.service().metrics().await);
+    for line in [
+        r#"signatures_fired_total{signature="machine-without-node"} 1"#,
+        "time_to_comment_seconds_count 1",
+        r#"deliveries_total{status="202"} 1"#,
+    ] {
+        assert_has(&metrics, &format!("firstlook_{line}"));
+    }
+    for path in ["metrics", "", "playground"] {
+        assert_eq!(service.get(format!("{}/{path}", service.url)).await, "");
+    }
+}
+
+#[tokio::test]
+async fn doctor_says_what_is_wrong_and_how_to_mend_it() {
+    let mut scene = Scene::new().await;
+    scene.desk.set("REPOSITORIES", "acme/widget,acme/absent");
+    insta::assert_snapshot!(scene.run("doctor").await.failed());
+    scene.use_token("maint-token");
+    scene.desk.set("REPOSITORIES", "acme/widget");
+    assert_has(&scene.run("doctor").await.ok(), "writing as maint");
+}
+
+#[test]
+fn wrong_settings_are_named() {
+    let mut desk = Desk::new();
+    desk.write("settings.toml", "lisen = '0.0.0.0:1'");
+    assert_has(&desk.run("doctor --config settings.toml").failed(), "unknown field `lisen`");
+    desk.set("PORT", "tcp://10.0.0.1:8080");
+    desk.set("DATABASE_URL", "mysql://me:hunter2@db/x");
+    let printed = desk.run("doctor").failed();
+    assert_has(&printed, "must start with sqlite:// or postgres://");
+    assert_lacks(&printed, "hunter2");
+    desk.set("GITHUB__APP_ID", "one");
+    assert_has(&desk.run("doctor").failed(), "github.app_id");
+}

@@ -1,0 +1,389 @@
+//! GitHub's REST API over `world`, with switches for its faults.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    body::Bytes,
+    extract::State,
+    http::{HeaderMap, Method, StatusCode, Uri},
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::world::{BOT, INSTALLATION, Repo, text, user};
+
+pub const WORKFLOW_TOKEN: &str = "workflow-token";
+
+#[derive(Clone)]
+pub enum Fault {
+    /// Answers with this status and message, and does nothing.
+    Refuse(u16, &'static str),
+    /// Does the work, then answers 502.
+    LoseAnswer,
+    /// Does the work, and never answers.
+    Hang,
+    RateLimit {
+        seconds: u32,
+    },
+}
+
+pub struct Request {
+    /// "POST /repos/acme/widget/issues/1/comments"
+    pub line: String,
+    pub authorization: String,
+    pub at: std::time::Instant,
+}
+
+#[derive(Default)]
+pub struct World {
+    pub repos: Vec<Repo>,
+    pub requests: Vec<Request>,
+    /// Each applies once, to the first request whose line matches the regex.
+    pub faults: Vec<(String, Fault)>,
+    /// Makes one request in ten fail in some way.
+    pub chaos: Option<fastrand::Rng>,
+    /// Answers by path, for attachments and trackers: a status, a location and a body.
+    pub canned: HashMap<String, (u16, String, Vec<u8>)>,
+}
+
+impl World {
+    /// The writes that were asked for, apart from tokens.
+    pub fn writes(&self) -> Vec<&str> {
+        self.requests
+            .iter()
+            .map(|request| request.line.as_str())
+            .filter(|line| !line.starts_with("GET") && !line.contains("/app/"))
+            .collect()
+    }
+
+    pub fn count(&self, part: &str) -> usize {
+        self.requests.iter().filter(|request| request.line.contains(part)).count()
+    }
+
+    fn fault_for(&mut self, line: &str) -> Option<Fault> {
+        let matches = |(pattern, _): &(String, Fault)| regex::Regex::new(pattern).unwrap().is_match(line);
+        if let Some(index) = self.faults.iter().position(matches) {
+            return Some(self.faults.remove(index).1);
+        }
+        match self.chaos.as_mut()?.u32(..1000) {
+            ..45 => Some(Fault::Refuse(503, "down")),
+            45..98 => Some(Fault::LoseAnswer),
+            98..100 => Some(Fault::RateLimit { seconds: 1 }),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct GitHub {
+    pub url: String,
+    world: Arc<Mutex<World>>,
+    changed: watch::Sender<()>,
+}
+
+impl GitHub {
+    pub async fn start() -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let world = Arc::new(Mutex::new(World { repos: vec![Repo::new(1, "acme/widget")], ..World::default() }));
+        let github =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), world, changed: watch::channel(()).0 };
+        tokio::spawn(axum::serve(listener, Router::new().fallback(answer).with_state(github.clone())).into_future());
+        github
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap()
+    }
+
+    /// Acts on, or reads, `acme/widget`.
+    pub fn with<T>(&self, act: impl FnOnce(&mut Repo) -> T) -> T {
+        act(&mut self.world().repos[0])
+    }
+
+    pub fn fail(&self, pattern: &str, fault: Fault) {
+        self.world().faults.push((pattern.into(), fault));
+    }
+
+    /// Serves bytes at a path, and returns its URL.
+    pub fn host(&self, path: &str, body: impl Into<Vec<u8>>) -> String {
+        self.world().canned.insert(path.into(), (200, String::new(), body.into()));
+        format!("{}{path}", self.url)
+    }
+
+    /// Waits until a request leaves the world in this state.
+    pub async fn until(&self, holds: impl Fn(&World) -> bool) {
+        let mut changed = self.changed.subscribe();
+        let wait = changed.wait_for(|()| holds(&self.world()));
+        tokio::time::timeout(super::PATIENCE, wait).await.expect("GitHub never reached the expected state").unwrap();
+    }
+}
+
+fn refusal(status: u16, message: &str) -> Response {
+    (StatusCode::from_u16(status).unwrap(), axum::Json(json!({ "message": message }))).into_response()
+}
+
+async fn answer(State(github): State<GitHub>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+    let authorization =
+        headers.get("authorization").map(|value| value.to_str().unwrap().to_owned()).unwrap_or_default();
+    let (fault, response) = {
+        let (mut world, line) = (github.world(), format!("{method} {uri}"));
+        let fault = world.fault_for(&line);
+        let call = Call {
+            method: method.as_str(),
+            uri: &uri,
+            authorization: &authorization,
+            body: serde_json::from_slice(&body).unwrap_or_default(),
+        };
+        let response = match fault {
+            Some(Fault::Refuse(status, message)) => refusal(status, message),
+            Some(Fault::RateLimit { seconds }) => {
+                ([("retry-after", seconds.to_string())], refusal(403, "secondary rate limit")).into_response()
+            }
+            _ => call.route(&mut world),
+        };
+        world.requests.push(Request { line, authorization, at: std::time::Instant::now() });
+        (fault, response)
+    };
+    github.changed.send_replace(());
+    match fault {
+        Some(Fault::LoseAnswer) => refusal(502, "bad gateway"),
+        Some(Fault::Hang) => {
+            tokio::time::timeout(Duration::from_secs(600), std::future::pending()).await.unwrap_or(response)
+        }
+        _ => response,
+    }
+}
+
+struct Call<'a> {
+    method: &'a str,
+    uri: &'a Uri,
+    authorization: &'a str,
+    body: Value,
+}
+
+fn ok(value: impl Into<Value>) -> Response {
+    axum::Json(value.into()).into_response()
+}
+
+impl Call<'_> {
+    fn query(&self, name: &str) -> Option<String> {
+        url::form_urlencoded::parse(self.uri.query()?.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
+    }
+
+    fn login(&self) -> &'static str {
+        match self.authorization.rsplit(' ').next() {
+            Some(WORKFLOW_TOKEN) => "github-actions[bot]",
+            Some("maint-token") => "maint",
+            _ => BOT,
+        }
+    }
+
+    fn strings(&self, key: &str) -> Vec<String> {
+        self.body[key].as_array().into_iter().flatten().map(text).collect()
+    }
+
+    fn page<'v>(&self, items: impl IntoIterator<Item = &'v Value>) -> Response {
+        let since = self.query("since").unwrap_or_default();
+        let mut items: Vec<_> = items
+            .into_iter()
+            .filter(|item| item["updated_at"].as_str().is_none_or(|updated| updated >= since.as_str()))
+            .collect();
+        if self.query("sort").is_some() {
+            items.sort_by_key(|item| item["updated_at"].as_str());
+        }
+        let number = |name: &str, default: usize| self.query(name).map_or(default, |number| number.parse().unwrap());
+        let (size, start) = (number("per_page", 30), number("after", 0));
+        let mut response = ok(items.iter().skip(start).take(size).copied().cloned().collect::<Vec<_>>());
+        if start + size < items.len() {
+            let first = self.uri.to_string().split("&after=").next().unwrap().to_owned();
+            response.headers_mut().insert(
+                "link",
+                format!("<http://api.invalid{first}&after={}>; rel=\"next\"", start + size).parse().unwrap(),
+            );
+        }
+        response
+    }
+
+    fn route(&self, world: &mut World) -> Response {
+        let offset =
+            self.query("offset").or(self.query("nextPageToken")).map(|offset| format!("@{offset}")).unwrap_or_default();
+        if let Some((status, location, body)) = world.canned.get(&format!("{}{offset}", self.uri.path())).cloned() {
+            return (StatusCode::from_u16(status).unwrap(), [("location", location)], body).into_response();
+        }
+        let decode = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
+        let path: Vec<String> = self.uri.path().split('/').skip(1).map(decode).collect();
+        match path.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+            ["user"] if self.authorization.ends_with(WORKFLOW_TOKEN) => {
+                refusal(403, "Resource not accessible by integration")
+            }
+            ["user"] => ok(user(self.login())),
+            ["app"] => ok(
+                json!({ "slug": "firstlook", "permissions": { "issues": "write", "metadata": "read" }, "events": ["issues"] }),
+            ),
+            ["app", "installations"] => ok(json!([{ "id": INSTALLATION }])),
+            ["app", "installations", _, "access_tokens"] => {
+                ok(json!({ "token": "installation-token", "permissions": {} }))
+            }
+            ["installation", "repositories"] => {
+                ok(json!({ "repositories": world.repos.iter().map(Repo::json).collect::<Vec<_>>() }))
+            }
+            ["repositories", id] => ok(world.repos.iter().find(|repo| repo.id.to_string() == *id).unwrap().json()),
+            ["repos", owner, name, rest @ ..] => {
+                let name = format!("{owner}/{name}");
+                match world.repos.iter_mut().find(|repo| repo.name == name || repo.former_name.as_ref() == Some(&name))
+                {
+                    Some(repo) if repo.name != name => {
+                        ([("location", format!("/repositories/{}", repo.id))], refusal(301, "Moved")).into_response()
+                    }
+                    Some(repo) if repo.archived && self.method != "GET" => {
+                        refusal(403, "Repository was archived so is read-only.")
+                    }
+                    Some(repo) => self.in_repo(repo, rest),
+                    None => refusal(404, "Not Found"),
+                }
+            }
+            _ => refusal(404, "Not Found"),
+        }
+    }
+
+    fn in_repo(&self, repo: &mut Repo, path: &[&str]) -> Response {
+        let live = repo.threads.values().filter(|thread| thread.gone.is_none());
+        match (self.method, path) {
+            ("GET", []) => ok(repo.json()),
+            ("GET", ["installation"]) => ok(json!({ "id": INSTALLATION })),
+            ("GET", ["contents", path @ ..]) => {
+                let path = path.join("/");
+                let folder: Vec<_> = repo
+                    .files
+                    .keys()
+                    .filter_map(|file| file.strip_prefix(&format!("{path}/")))
+                    .map(|name| json!({ "name": name }))
+                    .collect();
+                match repo.files.get(&path) {
+                    Some(file) => ok(json!({ "content": BASE64_STANDARD.encode(file) })),
+                    None if folder.is_empty() => refusal(404, "Not Found"),
+                    None => ok(folder),
+                }
+            }
+            ("GET", ["collaborators", login, "permission"]) => {
+                let role = repo.roles.get(*login).copied().unwrap_or("read");
+                ok(json!({ "role_name": role, "permission": if role == "triage" { "read" } else { role } }))
+            }
+            ("GET", ["labels"]) => {
+                self.page(&repo.labels.iter().map(|name| json!({ "name": name })).collect::<Vec<_>>())
+            }
+            ("POST", ["labels"]) if repo.labels.contains(&text(&self.body["name"])) => {
+                refusal(422, "Validation Failed")
+            }
+            ("POST", ["labels"]) => {
+                repo.labels.push(text(&self.body["name"]));
+                ok(self.body.clone())
+            }
+            ("GET", ["issues"]) => self.page(live.map(|thread| &thread.issue)),
+            ("POST", ["issues"]) => {
+                ok(repo.open(self.login(), &text(&self.body["title"]), &text(&self.body["body"])).1["issue"].clone())
+            }
+            ("GET", ["issues", "comments"]) => self.page(live.flat_map(|thread| &thread.comments)),
+            (_, ["issues", "comments", id, rest @ ..]) => {
+                let id: i64 = id.parse().unwrap();
+                let place = repo.threads.iter().find_map(|(number, thread)| {
+                    Some((*number, thread.comments.iter().position(|comment| comment["id"] == id)?))
+                });
+                let Some((number, index)) = place else { return refusal(404, "Not Found") };
+                match (self.method, rest) {
+                    (_, ["reactions"]) => return self.reactions(repo, number, id),
+                    ("PATCH", []) => repo.touch(number).comments[index]["body"] = self.body["body"].clone(),
+                    ("DELETE", []) => drop(repo.touch(number).comments.remove(index)),
+                    _ => return refusal(404, "Not Found"),
+                }
+                ok(json!({}))
+            }
+            (_, ["issues", number, rest @ ..]) => {
+                match repo.threads.get(&number.parse().unwrap()).map(|thread| thread.gone) {
+                    Some(None) => self.on_issue(repo, number.parse().unwrap(), rest),
+                    gone => refusal(gone.flatten().unwrap_or(404), "It is not here"),
+                }
+            }
+            _ => refusal(404, "Not Found"),
+        }
+    }
+
+    fn reactions(&self, repo: &mut Repo, number: i64, comment: i64) -> Response {
+        let thread = repo.threads.get_mut(&number).unwrap();
+        let reaction = (comment, self.login().into(), text(&self.body["content"]));
+        if self.method == "POST" && !thread.reactions.contains(&reaction) {
+            thread.reactions.push(reaction);
+            thread
+                .comments
+                .iter_mut()
+                .filter(|other| other["id"] == comment)
+                .for_each(|other| other["reactions"]["total_count"] = 1.into());
+        }
+        ok(thread
+            .reactions
+            .iter()
+            .filter(|(id, ..)| *id == comment)
+            .map(|(_, login, _)| json!({ "user": user(login) }))
+            .collect::<Vec<_>>())
+    }
+
+    fn on_issue(&self, repo: &mut Repo, number: i64, path: &[&str]) -> Response {
+        let (thread, login) = (&repo.threads[&number], self.login());
+        match (self.method, path) {
+            ("GET", []) => {}
+            ("GET", ["comments"]) => return self.page(&thread.comments),
+            ("GET", ["events"]) => return self.page(thread.events.iter().filter(|event| event["source"].is_null())),
+            ("GET", ["timeline"]) => return self.page(&thread.events),
+            (_, ["reactions"]) => return self.reactions(repo, number, 0),
+            ("POST", ["comments"]) if thread.issue["locked"] == true => {
+                return refusal(403, "Unable to create comment because issue is locked.");
+            }
+            ("POST", ["comments"]) => drop(repo.comment(number, login, &text(&self.body["body"]))),
+            ("POST", ["labels"]) => {
+                for name in self.strings("labels") {
+                    assert!(repo.labels.contains(&name), "{name} would be created grey, by accident");
+                    repo.label(number, login, &name, true);
+                }
+            }
+            ("DELETE", ["labels", name]) if repo.labels_of(number).iter().any(|label| label == name) => {
+                drop(repo.label(number, login, name, false))
+            }
+            ("PATCH", []) if self.body["title"].is_string() => {
+                repo.touch(number).issue["title"] = self.body["title"].clone();
+                repo.event(number, login, json!({ "event": "renamed" }));
+            }
+            ("PATCH", []) => {
+                repo.set_state(number, login, &text(&self.body["state"]), self.body["state_reason"].clone());
+                repo.touch(number).issue["duplicate_issue_id"] = self.body["duplicate_issue_id"].clone();
+            }
+            (method, ["assignees"]) => {
+                let named = self.strings("assignees");
+                let may_be_assigned = |name: &&String| {
+                    repo.roles.contains_key(*name)
+                        || thread.comments.iter().any(|comment| comment["user"]["login"] == **name)
+                };
+                let kept = thread.issue["assignees"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(|user| !named.contains(&text(&user["login"])))
+                    .cloned();
+                let assignees = kept
+                    .chain(named.iter().filter(may_be_assigned).filter(|_| method == "POST").map(|name| user(name)))
+                    .collect();
+                repo.touch(number).issue["assignees"] = assignees;
+            }
+            _ => return refusal(404, "Not Found"),
+        }
+        ok(repo.issue(number).clone())
+    }
+}
