@@ -57,8 +57,7 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<bool> {
         engine.github.assume_login(WORKFLOW_LOGIN);
     }
     let worker = Arc::new(Worker::one_off(engine.clone(), COMMAND_GRACE));
-    // Jobs that a cache brought along belong to other runs; catch-up finds whatever they left undone.
-    engine.store.clear_jobs().await?;
+    engine.store.shelve_jobs().await?;
 
     let is_scheduled = matches!(event.as_str(), "schedule" | "workflow_dispatch");
     let source = if is_scheduled {
@@ -67,7 +66,7 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<bool> {
         let payload = read(Path::new(&required("GITHUB_EVENT_PATH")?))?;
         let hint =
             webhook::read(&event, payload.as_bytes(), engine.github.known_me()).map_err(|reason| anyhow!(reason))?;
-        let Some(Hint::Issue(mut hint)) = hint else {
+        let Some(Hint::Issue(mut hint)) = hint.map(|hint| engine.scrubbed(hint)) else {
             tracing::info!("nothing to do for this {event} event");
             return Ok(true);
         };
@@ -92,13 +91,15 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<bool> {
         engine.store.enqueue(stage).await?;
         worker.drain(if is_scheduled { SCHEDULED_PATIENCE } else { PATIENCE }).await?;
         failures.extend(engine.store.failures(0).await?.into_iter().filter(|_| is_essential));
-        engine.store.clear_jobs().await?;
+        engine.store.shelve_jobs().await?;
     }
     if let Some(path) = variable("GITHUB_STEP_SUMMARY") {
         let summary = summary(&worker, &source, is_scheduled).await?;
         std::fs::File::options().append(true).create(true).open(&path)?.write_all(summary.as_bytes())?;
     }
     engine.store.close().await;
+    failures.sort();
+    failures.dedup();
     failures.iter().for_each(|(name, error)| complain(&anyhow!("{name} is unfinished: {error}")));
     Ok(failures.is_empty())
 }

@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeSet,
     fs::File,
     io::{BufWriter, Write},
     path::{Path, PathBuf},
@@ -59,16 +60,18 @@ pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
         .with_finish(ProgressFinish::AndClear)
         .with_style(ProgressStyle::with_template("{prefix} {wide_bar} {human_pos} {msg} {elapsed}")?);
     bar.set_prefix(source.name.clone());
-    let mut tries = 0;
+    let (mut tries, mut read) = (0, BTreeSet::new());
     loop {
         match engine.sync_step(source).await {
             Ok(progress) => {
                 tries = 0;
-                bar.inc(progress.count as u64);
-                bar.set_length(progress.highest_number.max(bar.length().unwrap_or(0)).max(bar.position()));
+                read.extend(progress.numbers);
+                // Pull requests take numbers too, so the highest is about the most that there are to read.
+                bar.set_length(read.last().map_or(0, |highest: &i64| highest.unsigned_abs()));
+                bar.set_position(read.len() as u64);
                 bar.set_message(progress.what);
                 if progress.is_finished {
-                    return Ok(bar.position() as usize);
+                    return Ok(read.len());
                 }
             }
             Err(error) => {

@@ -138,7 +138,12 @@ impl Reader<'_> {
             let opens = || key(&text[..place.start]).split(' ').count() <= 1 && !text[place.end..].starts_with(" of");
             let is_name = !regex!(r"://|@|_|/.*/|^[`(]?[/.~$-]|[a-zA-Z]\.[a-z]{2}")
                 .is_match(prose::token(text, place).trim_matches('_'));
-            is_name && (!self.choice.meanings[*spelling].1 || (is_answer && opens()))
+            is_name
+                && self
+                    .choice
+                    .meanings
+                    .get(*spelling)
+                    .is_some_and(|(_, is_common)| !is_common || (is_answer && opens()))
         };
         let found: Vec<_> = self.choice.spellings.find(text).into_iter().filter(counts).take(100).collect();
         let found: Vec<_> =

@@ -11,7 +11,11 @@ use serde::Serialize;
 
 use self::signatures::{Finding, Miss};
 use crate::{
-    report::{Report, post::Voice, scan::Gap},
+    report::{
+        Report,
+        post::{Line, Voice},
+        scan::Gap,
+    },
     rules::{Field, FieldKind, Rules, schema::Role},
     text::regex,
 };
@@ -79,7 +83,7 @@ pub struct Diagnosis<'r> {
 impl<'r> Diagnosis<'r> {
     /// `withdrawn` holds the ids of signatures that people have called wrong for this report.
     pub fn of(report: &Report, rules: &'r Rules, withdrawn: &[String]) -> Self {
-        let on_subject = rules.subject.is_empty() || report.shows(&rules.subject);
+        let on_subject = !rules.has_subject || report.scans().any(|scan| scan.shows_subject);
         let read = |field: &Field| match &field.kind {
             FieldKind::Choice(choice) => choice::read(report, field, choice, &rules.wording),
             FieldKind::Version(version) => version::read(report, field, version, &rules.wording, on_subject),
@@ -138,7 +142,8 @@ fn is_request(report: &Report, rules: &Rules) -> bool {
     let title = title.lines.first().map_or("", |line| line.text.trim());
     let topic = regex!(r"^(?:\[[^\]]*\] *|[^ :]+: +)*").replace(title, "");
     // A heading such as "Is this a bug report or a feature request?" says nothing by being there.
-    let headed_as_request = body.headings.iter().any(|heading| wording.requests.starts(heading));
+    let headed_as_request = body.headings.iter().any(|heading| wording.requests.starts(heading))
+        || body.lines.first().is_some_and(|line| line.section.is_empty() && wording.requests.starts(&line.text));
     let labelled_as_request =
         report.labels.iter().any(|label| wording.requests.any_in(label) || label.ends_with("support"));
     let titled_as_request = wording.requests.starts(title.trim_start_matches(['[', '(']))
@@ -146,12 +151,16 @@ fn is_request(report: &Report, rules: &Rules) -> bool {
     headed_as_request || labelled_as_request || titled_as_request || title.ends_with('?')
 }
 
-/// A failure in the title, an error line in the text, or a template's part that is only for failures.
+/// Trouble in the title, or in the text a sentence that says so or an error line.
 fn tells_of_failure(report: &Report, rules: &Rules) -> bool {
-    let [title, ..] = report.posts.as_slice() else { return false };
-    let mut lines = report.posts.iter().flat_map(|post| &post.lines);
-    title.lines.iter().any(|line| rules.wording.failures.any_in(&line.text))
-        || lines.any(|line| line.voice == Voice::Code && is_error_line(&line.text))
+    let wording = &rules.wording;
+    let tells = |line: &Line| match line.voice {
+        Voice::Prose => wording.failures.any_in(&line.text),
+        Voice::Code => is_error_line(&line.text),
+        Voice::Hidden => false,
+    };
+    let mut title = report.posts.iter().take(1).flat_map(|title| &title.lines);
+    title.any(|line| wording.troubles.any_in(&line.text)) || report.posts.iter().flat_map(|post| &post.lines).any(tells)
 }
 
 /// Whether a program wrote this line to report an error.

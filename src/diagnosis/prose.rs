@@ -55,7 +55,9 @@ pub fn stance(text: &str, at: usize, wording: &Wording) -> Stance {
             !lead_in.into_iter().any(|word| wording.negations.any_in(word))
         };
         let successes = wording.success.find(text);
-        let failed = wording.failures.any_in(&wording.success.removed_from(text));
+        let failed = [&wording.failures, &wording.troubles]
+            .iter()
+            .any(|words| words.any_in(&wording.success.removed_from(text)));
         (failed || !successes.is_empty()).then(|| !failed && successes.iter().any(praised))
     };
     if verdict(part).or_else(|| verdict(whole)) == Some(true) { Stance::Worked } else { Stance::Plain }

@@ -173,7 +173,7 @@ impl Judge<'_> {
         let place = || format!("{}:{}", log.source, hit.line);
         match success {
             Some(sign) => Some(format!("{} passed, as line {} shows", place(), sign.line)),
-            None if ended_well => Some(format!("{} was retried or ignored, and ended well", place())),
+            None if ended_well => Some(format!("{} was followed by a recovery", place())),
             None if signature.spec.transient && !hit.ongoing => {
                 Some(format!("{} had stopped before the log ended", place()))
             }

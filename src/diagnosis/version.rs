@@ -175,7 +175,7 @@ impl Reader<'_> {
                     && word != "version"
                     && word != "is")
         };
-        let opens = key(&self.wording.fillers.removed_from(lead_in)).is_empty() || last_word.ends_with(['(', '.']);
+        let opens = key(&self.wording.fillers.removed_from(lead_in)).is_empty() || last_word.ends_with(['(', '.', ',']);
         let stands_apart = !lead_in.ends_with(|c: char| c.is_alphanumeric() || "-_/:=@".contains(c))
             && !rest.starts_with(['-', '_', '/']);
         self.version.telling.as_ref().is_some_and(|shape| shape.is_match(number))

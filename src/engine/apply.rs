@@ -12,6 +12,8 @@ use crate::{
     thread::Issue,
 };
 
+const MOST_ASKS: usize = 3;
+
 impl Engine {
     /// Nothing is tried twice here. After a failure the issue is read and planned again, and a write
     /// that landed all the same is then found by its key or its effect.
@@ -46,7 +48,13 @@ impl Engine {
                 config.note_label(name);
             }
         }
-        Ok(self.store.save_memory(source.id, number, &memory, looked).await?)
+        self.store.save_memory(source.id, number, &memory, looked).await?;
+        for action in &plan.actions {
+            if let Action::Answer(answer) = action {
+                self.store.drop_order(source.id, number, answer.comment).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn perform(
@@ -66,21 +74,20 @@ impl Engine {
 
     pub(super) async fn wait_for_turn(&self, source: &Source, is_background: bool) -> anyhow::Result<()> {
         let per_minute = self.settings.github.writes_per_minute;
+        let mut asked = 0;
         loop {
             let turn = self
                 .store
                 .update_pace(source.installation, |pace| pace.reserve(store::now(), per_minute, is_background))
                 .await?;
-            let at = match turn {
-                Turn::At(at) | Turn::AskAgain(at) => at,
-                Turn::Postpone(until) => {
-                    return Err(github::Error::RateLimited {
-                        until: Timestamp::from_millisecond(until)?,
-                        is_ours: true,
-                    }
-                    .into());
-                }
-            };
+            asked += 1;
+            // A plan that has waited long is made again, from the issue as it will be then.
+            let (Turn::At(at) | Turn::AskAgain(at) | Turn::Postpone(at)) = turn;
+            if turn == Turn::Postpone(at) || (turn == Turn::AskAgain(at) && asked > MOST_ASKS) {
+                return Err(
+                    github::Error::RateLimited { until: Timestamp::from_millisecond(at)?, is_ours: true }.into()
+                );
+            }
             if let Ok(wait @ 1..) = u64::try_from(at - store::now()) {
                 tokio::time::sleep(Duration::from_millis(wait)).await;
             }

@@ -68,10 +68,9 @@ impl Engine {
         let _turn = self.scans.acquire().await?;
         let scan = match self.attachments.open(url, token).await {
             Ok(reader) => tokio::task::spawn_blocking(move || archive::scan(&name, reader, &rules)).await?,
-            Err(failure) if failure.is_final => Scan::unreadable(&name, failure.reason),
-            Err(failure) => return Ok(Scan::unreadable(&name, failure.reason)),
+            Err(reason) => Scan::unreadable(&name, reason),
         };
-        if !scan.gaps.iter().any(|gap| gap.reason.ends_with(archive::STALLED)) {
+        if !scan.may_improve() {
             self.store.save_scan(source.id, number, url.as_str(), &config.rules.digest, &scan).await?;
         }
         Ok(scan)

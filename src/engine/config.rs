@@ -94,7 +94,8 @@ impl Engine {
                     "its rules are broken, and the last good ones stay in force: {}",
                     problems[0]
                 );
-                let last_good = self.overlaid(&self.store.note(source.id, LAST_GOOD_RULES).await?);
+                let last_good: Option<RuleFiles> = self.store.note(source.id, LAST_GOOD_RULES).await?;
+                let last_good = self.overlaid(&last_good.unwrap_or_else(|| restraint(&files)));
                 (
                     last_good.or_else(|_| self.overlaid(&RuleFiles::new()))?,
                     problems.iter().map(ToString::to_string).collect(),
@@ -155,6 +156,13 @@ impl Engine {
         self.store.set_note(source.id, COMPLAINED, &is_broken).await?;
         Ok(())
     }
+}
+
+/// What is kept of rules that never were good: a wish to have less done must not be lost to a typo elsewhere.
+fn restraint(files: &RuleFiles) -> RuleFiles {
+    let mode =
+        files.values().find_map(|text| crate::text::regex!(r#"(?m)^mode *= *["'](?:shadow|labels)["']"#).find(text));
+    mode.map(|mode| (REPOSITORY_FILE.into(), format!("[triage]\n{}", mode.as_str()))).into_iter().collect()
 }
 
 fn beside_main(path: &str) -> String {

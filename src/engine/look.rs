@@ -180,7 +180,11 @@ impl Engine {
             // Rights are never taken from a cache, nor from the association.
             let is_sender = orders.iter().any(|order| order.sender.login == user.login);
             let is_maintainer = match is_sender || (index < MOST_ROLES && !self.github.is_anonymous()) {
-                true => config.is_maintainer(api, &user.login, is_sender).await?,
+                true => match config.is_maintainer(api, &user.login, is_sender).await {
+                    // Only those who can push may ask for others' roles.
+                    Err(github::Error::Refused { .. }) if !is_sender => is_insider(association),
+                    role => role?,
+                },
                 false => is_insider(association),
             };
             maintainers.extend(is_maintainer.then(|| user.login.clone()));

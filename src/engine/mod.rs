@@ -24,7 +24,11 @@ pub use self::{
 use self::{metrics::Metrics, related::Shelf};
 use crate::{
     duplicates::model::Model,
-    github::{self, Api, GitHub, Repository, attachments::Attachments},
+    github::{
+        self, Api, GitHub, Repository,
+        attachments::Attachments,
+        webhook::{Hint, IssueHint},
+    },
     rules::{Rules, layers::Stack},
     settings::Settings,
     store::{Source, Store},
@@ -118,6 +122,14 @@ impl Engine {
             sources.push(self.store.add_source(&source, github::TOKEN).await?);
         }
         Ok(sources)
+    }
+
+    /// The hint without any secret that its command lines hold, as it may be stored.
+    pub fn scrubbed(&self, mut hint: Hint) -> Hint {
+        if let Hint::Issue(IssueHint { order: Some((_, lines)), .. }) = &mut hint {
+            *lines = crate::report::secrets::scrubbed(lines, &self.rules);
+        }
+        hint
     }
 
     /// Frees what is held in memory for sources that the store no longer has.

@@ -70,7 +70,7 @@ impl Engine {
                     survey.left += 1;
                     continue;
                 }
-                None if knows_talk && self.plainly_waits(&api, &config, &record).await? => {
+                None if knows_talk && self.plainly_waits(source, &api, &config, &record).await? => {
                     Verdict::WaitingOnMaintainers
                 }
                 None => {
@@ -91,19 +91,26 @@ impl Engine {
     /// Whether the history alone shows that no maintainer has spoken since the reporter did.
     async fn plainly_waits(
         &self,
+        source: &Source,
         api: &Api,
         config: &Config,
         Record { issue, talk, .. }: &Record,
-    ) -> github::Result<bool> {
+    ) -> anyhow::Result<bool> {
         let sweep = &config.rules.sweep;
         let may_be_revived = lifecycle::stage(issue, sweep).is_some() && talk.has_reply_to_notice();
         if sweep.scope != SweepScope::AwaitingReporter || may_be_revived {
             return Ok(false);
         }
         for login in talk.others.keys() {
-            if self.github.is_anonymous() || config.is_maintainer(api, login, false).await? {
-                return Ok(false);
+            leave_reserve(api)?;
+            match config.is_maintainer(api, login, false).await {
+                Ok(false) => {}
+                Ok(true) | Err(github::Error::Refused { .. } | github::Error::Unauthorized(_)) => return Ok(false),
+                Err(error) => return Err(error.into()),
             }
+        }
+        if !talk.others.is_empty() {
+            self.keep_verdict(source, config, issue, &Verdict::WaitingOnMaintainers).await?;
         }
         Ok(true)
     }
@@ -126,19 +133,27 @@ impl Engine {
                     _ => return Err(error),
                 },
             };
-        let until = match verdict {
-            Some(Verdict::NotDue { until }) => until,
-            Some(Verdict::Spared(_) | Verdict::WaitingOnMaintainers) => now.min(Timestamp::now()) + VERDICT_LIFE,
-            _ => return Ok(verdict),
-        };
-        let swept = verdict.clone().map(|verdict| Swept {
-            updated: issue.updated_at,
-            rules: config.rules.digest.clone(),
-            until,
-            verdict,
-        });
-        self.store.save_swept(source.id, issue.number, &swept).await?;
+        if let Some(verdict) = &verdict {
+            self.keep_verdict(source, config, issue, verdict).await?;
+        }
         Ok(verdict)
+    }
+
+    async fn keep_verdict(
+        &self,
+        source: &Source,
+        config: &Config,
+        issue: &Issue,
+        verdict: &Verdict,
+    ) -> sqlx::Result<()> {
+        let until = match verdict {
+            Verdict::NotDue { until } => *until,
+            Verdict::Spared(_) | Verdict::WaitingOnMaintainers => Timestamp::now() + VERDICT_LIFE,
+            Verdict::Due { .. } | Verdict::Revived => return Ok(()),
+        };
+        let swept =
+            Swept { updated: issue.updated_at, rules: config.rules.digest.clone(), until, verdict: verdict.clone() };
+        self.store.save_swept(source.id, issue.number, &swept).await
     }
 }
 

@@ -40,7 +40,12 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn advance<T>(&mut self, page: &Page<Vec<T>>, updated: impl Fn(&T) -> Timestamp) {
+    fn advance<T>(
+        &mut self,
+        page: &Page<Vec<T>>,
+        updated: impl Fn(&T) -> Timestamp,
+        starting_at: impl Fn(Option<Timestamp>) -> String,
+    ) {
         const SETTLED: SignedDuration = SignedDuration::from_secs(60);
         // `since` is inclusive. A second that is long past can gain nothing more, and is not read again.
         let past = |latest: Timestamp| {
@@ -50,8 +55,11 @@ impl Cursor {
                 latest
             }
         };
-        self.since = self.since.max(page.items.iter().map(updated).max().map(past));
-        self.next = page.next.clone();
+        let latest = page.items.iter().map(&updated).max().map(past);
+        self.since = self.since.max(latest);
+        // What changes meanwhile moves to the end and shifts the pages, so the list is asked for anew where it can be.
+        let spans_time = !page.items.iter().map(&updated).all_equal();
+        self.next = page.next.clone().map(|next| if spans_time { starting_at(latest) } else { next });
         self.has_finished |= self.next.is_none();
     }
 
@@ -69,9 +77,8 @@ impl Cursor {
 /// What one step of a sync did.
 pub struct Progress {
     pub what: &'static str,
-    pub count: usize,
-    /// Pull requests take numbers too, so this is about how many there are to read at most.
-    pub highest_number: u64,
+    /// The issues or bugs that were read. One may come again on the next page.
+    pub numbers: Vec<i64>,
     pub is_finished: bool,
 }
 
@@ -89,22 +96,21 @@ impl Engine {
         let (api, config) = (self.api(source)?, self.config(source).await?);
         leave_reserve(&api)?;
         let mut comments: Cursor = self.store.note(source.id, COMMENTS).await?;
-        let (mut count, mut highest_number) = (0, 0);
+        let mut numbers = Vec::new();
         if comments.next.is_none() {
             let mut issues: Cursor = self.store.note(source.id, ISSUES).await?;
             let page: Page<Vec<Issue>> = issues.page(&api, api.issues_path(issues.since)).await?;
-            issues.advance(&page, |issue| issue.updated_at);
+            issues.advance(&page, |issue| issue.updated_at, |since| api.issues_path(since));
             let listed = page.items.into_iter().filter(|issue| issue.pull_request.is_none()).collect_vec();
-            count = listed.len();
-            highest_number = listed.iter().map(|issue| issue.number.unsigned_abs()).max().unwrap_or(0);
+            numbers = listed.iter().map(|issue| issue.number).collect();
             self.store_issues(source, listed, config.rules.clone(), config.templates.clone()).await?;
             self.store.set_note(source.id, ISSUES, &issues).await?;
             if issues.next.is_some() {
-                return Ok(Progress { what: "issues", count, highest_number, is_finished: false });
+                return Ok(Progress { what: "issues", numbers, is_finished: false });
             }
         }
         if let Some(page) = comments.page(&api, api.comments_path(comments.since)).await.optional()? {
-            comments.advance(&page, |comment: &Comment| comment.updated_at);
+            comments.advance(&page, |comment: &Comment| comment.updated_at, |since| api.comments_path(since));
             self.store_comments(source, &config, page.items).await?;
             self.store.set_note(source.id, COMMENTS, &comments).await?;
         }
@@ -112,7 +118,7 @@ impl Engine {
         if is_finished {
             self.reindex(source, &config).await?;
         }
-        Ok(Progress { what: "issues, reading their comments", count, highest_number, is_finished })
+        Ok(Progress { what: "issues, reading their comments", numbers, is_finished })
     }
 
     /// Whether the history knows who has spoken on each issue.
@@ -183,15 +189,15 @@ impl Engine {
 
     async fn sync_bugs(&self, source: &Source) -> anyhow::Result<Progress> {
         let Some(tracker) = self.settings.trackers.iter().find(|tracker| tracker.source_id() == source.id) else {
-            return Ok(Progress { what: "bugs", count: 0, highest_number: 0, is_finished: true });
+            return Ok(Progress { what: "bugs", numbers: Vec::new(), is_finished: true });
         };
         let mut cursor: trackers::Cursor = self.store.note(source.id, BUGS).await?;
         let bugs =
             tracker.page(&self.tracker_http, &mut cursor).await?.into_iter().filter_map(Bug::into_issue).collect_vec();
-        let count = bugs.len();
+        let numbers = bugs.iter().map(|bug| bug.number).collect();
         self.store_issues(source, bugs, self.rules.clone(), Arc::default()).await?;
         self.store.set_note(source.id, BUGS, &cursor).await?;
-        Ok(Progress { what: "bugs", count, highest_number: 0, is_finished: !cursor.is_under_way() })
+        Ok(Progress { what: "bugs", numbers, is_finished: !cursor.is_under_way() })
     }
 
     /// Loads a source's index ahead of the first issue that needs it.
@@ -217,7 +223,7 @@ impl Engine {
                 }
             }
             self.store.enqueue(wishes).await?;
-            cursor.advance(&page, |issue| issue.updated_at);
+            cursor.advance(&page, |issue| issue.updated_at, |since| api.issues_path(since));
             self.store.set_note(source.id, CATCH_UP, &cursor).await?;
             if cursor.next.is_none() {
                 return Ok(());

@@ -10,7 +10,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use url::{Origin, Url};
 
 use crate::{
-    report::archive::{TIME_LIMIT, over_limit},
+    report::archive::{DOWNLOAD_FAILED, TIME_LIMIT, over_limit},
     settings::GitHubSettings,
 };
 
@@ -26,11 +26,7 @@ pub struct Attachments {
 }
 
 /// Why a download did not start, in the reporter's terms.
-pub struct Failure {
-    pub reason: &'static str,
-    /// Asking again would give the same.
-    pub is_final: bool,
-}
+pub type Failure = &'static str;
 
 impl Attachments {
     pub fn new(settings: &GitHubSettings) -> anyhow::Result<Self> {
@@ -53,37 +49,34 @@ impl Attachments {
 
     /// The download as a reader, for a blocking thread. Only the first request carries the token.
     pub async fn open(&self, url: &Url, mut token: Option<SecretString>) -> Result<impl Read + Send + use<>, Failure> {
-        let failure = |reason, is_final| Failure { reason, is_final };
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
             let is_storage = url.scheme() == "https"
                 && url.port().is_none()
                 && self.storage.is_match(url.host_str().unwrap_or_default());
             if !self.is_ours(&url) && !is_storage {
-                return Err(failure("it leads to a host that is not allowed", true));
+                return Err("it leads to a host that is not allowed");
             }
             let request = token
                 .take()
                 .into_iter()
                 .fold(self.http.get(url.clone()), |request, token| request.bearer_auth(token.expose_secret()));
-            let response = request.send().await.map_err(|_| failure("the download failed", false))?;
+            let response = request.send().await.map_err(|_| DOWNLOAD_FAILED)?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
             // GitHub answers with its sign-in page for a file that we may not see.
             let is_page = header(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
             match response.status() {
                 status if status.is_redirection() => {
-                    url = header(header::LOCATION)
-                        .and_then(|to| url.join(to).ok())
-                        .ok_or(failure("the download failed", true))?;
+                    url = header(header::LOCATION).and_then(|to| url.join(to).ok()).ok_or("it leads nowhere")?;
                 }
                 status if status.is_success() && !is_page => return Ok(reader(response)),
                 status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                    return Err(failure("the download failed", false));
+                    return Err(DOWNLOAD_FAILED);
                 }
-                _ => return Err(failure("it is gone, or private", true)),
+                _ => return Err("it is gone, or private"),
             }
         }
-        Err(failure("it redirects without end", true))
+        Err("it redirects without end")
     }
 }
 

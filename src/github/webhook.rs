@@ -70,7 +70,7 @@ pub struct IssueHint {
     pub repository: Repository,
     pub number: i64,
     pub is_new: bool,
-    /// A comment's id and its command lines, as first posted.
+    /// A comment's id and its command lines, as first posted. After an edit they are unknown, and empty.
     pub order: Option<(i64, String)>,
 }
 
@@ -172,13 +172,13 @@ fn issue_hint(payload: Payload, installation: i64, me: Option<&User>) -> Result<
     }
     let was_transferred = payload.changes.is_some_and(|changes| changes.old_issue.is_some());
     let is_new = payload.action == "opened" && !was_transferred;
-    let posted = match &payload.comment {
-        Some(comment) => comment.id.zip(comment.body.as_deref()).filter(|_| payload.action == "created"),
-        None => is_new.then_some(BODY_ID).zip(issue.body.as_deref()),
-    };
-    let order = posted
-        .map(|(id, text)| (id, parse::lines(text).join("\n").replace('\0', " ")))
-        .filter(|(_, lines)| !lines.is_empty());
+    let (id, post) = payload.comment.as_ref().map_or((Some(BODY_ID), &issue), |comment| (comment.id, comment));
+    let lines = parse::lines(post.body.as_deref().unwrap_or_default()).join("\n").replace('\0', " ");
+    let order = id.filter(|_| !lines.is_empty()).and_then(|id| match payload.action.as_str() {
+        "created" | "opened" if !was_transferred => Some((id, lines)),
+        "edited" | "opened" => Some((id, String::new())),
+        _ => None,
+    });
     Ok(Some(Hint::Issue(IssueHint { installation, repository, number, is_new, order })))
 }
 

@@ -129,8 +129,7 @@ fn choice_field(name: &str, asked: &[&Question], known: &IndexMap<String, Table>
     for option in &options {
         let spells = |(value, spec): &(&String, &Table)| {
             let aliases = spec.get("aliases").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-            Words::try_from(aliases.chain([value.as_str()]).map(String::from).collect_vec())
-                .is_ok_and(|words| words.any_in(option))
+            Words::from(aliases.chain([value.as_str()]).map(String::from).collect_vec()).any_in(option)
         };
         let (value, mut spec) = known
             .iter()

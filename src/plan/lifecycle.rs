@@ -164,6 +164,9 @@ impl<'a> Planner<'a> {
         let verdict = if self.revive() { Verdict::Revived } else { self.verdict(is_original) };
         if let Verdict::Due { step, since } = verdict {
             self.take(step, since);
+        } else if matches!(verdict, Verdict::NotDue { .. }) && self.issue.has_label(&self.rules.sweep.rotten_label) {
+            // The step to rotten was cut short.
+            self.remove_label(&self.rules.sweep.stale_label);
         }
         verdict
     }

@@ -22,7 +22,7 @@ use self::{
 };
 use crate::{
     rules::{Rules, policy::Mode},
-    thread::{Issue, Thread},
+    thread::{Comment, Issue, Thread},
 };
 
 /// What is kept about an issue from one look to the next.
@@ -38,6 +38,8 @@ pub struct Memory {
     pub said: BTreeSet<String>,
     /// The comments whose commands have run.
     pub done: BTreeSet<i64>,
+    /// The last day's orders from people without a role: the comment, its sender, and when it was obeyed.
+    pub heard: Vec<(i64, String, Timestamp)>,
     /// The last comment that withdrew a finding, which must not withdraw the next one on a retry.
     pub withdrawn_by: Option<i64>,
 }
@@ -121,10 +123,20 @@ impl<'a> Planner<'a> {
     pub fn new(
         thread: &'a Thread,
         rules: &'a Rules,
-        memory: Memory,
+        mut memory: Memory,
         known_labels: Option<&'a [String]>,
         now: Timestamp,
     ) -> Self {
+        // The thread itself shows an `off`, should there be no comment of ours to keep it and the database be lost.
+        let says = |comment: &Comment, word, argument| {
+            thread.is_maintainer(&comment.user) && commands::parse::has(&comment.body, word, &[argument])
+        };
+        let unedited =
+            thread.replies(&rules.commands.robots).filter(|comment| comment.updated_at <= comment.created_at);
+        let switch = unedited
+            .filter(|comment| Some(comment.id) > memory.record.requested_after)
+            .rfind(|comment| says(comment, "firstlook", "off") || says(comment, "diagnose", ""));
+        memory.record.off |= switch.is_some_and(|comment| says(comment, "firstlook", "off"));
         let mut keys = HashSet::new();
         let twins =
             thread.comments.iter().filter(|comment| thread.our_key(comment).is_some_and(|key| !keys.insert(key)));

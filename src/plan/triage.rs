@@ -15,12 +15,12 @@ use crate::{
     report::secrets,
     rules::{ProbeId, schema::Role},
     text::{self, among},
-    thread::{Comment, User},
+    thread::Comment,
 };
 
 /// Withdrawn in place of a signature, when the comment had only links to similar issues.
 pub(super) const LIKENESS: &str = "(likeness)";
-/// How often one thread is told of a new cause, or one person of a secret.
+/// How often one thread is told of a new cause, or one person, in a day, of anything before a secret.
 const MOST_NOTICES: usize = 3;
 
 impl<'a> Planner<'a> {
@@ -48,7 +48,6 @@ impl<'a> Planner<'a> {
         let text = format!("{}\n\n{}", thread.issue.title, thread.issue.body);
         let replies =
             thread.replies(&rules.commands.robots).map(|reply| (reply.id, &reply.user, thread.own_words(reply)));
-        let mut warned: Vec<&User> = Vec::new();
         for (id, author, text) in [(BODY_ID, &thread.issue.user, text)].into_iter().chain(replies) {
             let mut found = secrets::redact(&text, rules).1;
             found.extend(attached(id));
@@ -57,10 +56,9 @@ impl<'a> Planner<'a> {
             if names.is_empty() || author.is_bot(&rules.commands.robots) || author.login.is_empty() {
                 continue;
             }
-            if warned.iter().filter(|other| other.is(author)).count() < MOST_NOTICES {
+            if self.replies_to(author) <= MOST_NOTICES {
                 self.say_once(format!("secret:{id}"), &comment::secret_warning(&author.login, &names));
             }
-            warned.push(author);
         }
     }
 

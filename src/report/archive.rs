@@ -15,7 +15,7 @@ use crate::{rules::Rules, text};
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The one reason for a gap that may be gone the next time.
-pub const STALLED: &str = "the download stalled";
+pub const DOWNLOAD_FAILED: &str = "the download failed";
 const UNPACKED_LIMIT: u64 = 1 << 30;
 /// A zip's directory is at its end, so zips that are open at once are held in memory.
 const HELD_LIMIT: u64 = 50 << 20;
@@ -72,7 +72,7 @@ fn cause(error: &io::Error) -> String {
     match error.kind() {
         io::ErrorKind::QuotaExceeded => error.to_string(),
         io::ErrorKind::UnexpectedEof => "it ends too early".into(),
-        io::ErrorKind::TimedOut => STALLED.into(),
+        io::ErrorKind::TimedOut => DOWNLOAD_FAILED.into(),
         _ => "it is damaged".into(),
     }
 }

@@ -1,7 +1,7 @@
 //! Scans logs of any length in blocks, on several threads, in memory that does not grow with them.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    collections::{BTreeMap, btree_map::Entry},
     io::{self, Read},
     sync::Arc,
     thread,
@@ -67,20 +67,21 @@ pub(super) fn scan(rules: &Rules, feed: impl FnOnce(&mut Feeder)) -> Scan {
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
     let (blocks, queue) = crossbeam_channel::bounded::<Block>(4 * threads);
     let work = move || {
-        let (mut logs, mut seen) = (BTreeMap::new(), BTreeSet::new());
+        let (mut logs, mut scan) = (BTreeMap::new(), Scan::default());
         for block in &queue {
             let log = logs.entry(block.log).or_insert_with(|| Log::new(&block.source, block.kind));
-            log.read(rules, &block.text, block.own, block.first_line, &mut seen);
+            log.read(rules, &block.text, block.own, block.first_line, &mut scan);
         }
-        (logs, seen)
+        (logs, scan)
     };
     thread::scope(|scope| {
         let workers: Vec<_> = itertools::repeat_n(work, threads).map(|work| scope.spawn(work)).collect();
         feed(&mut Feeder { blocks, logs: 0 });
         let (mut logs, mut scan) = (BTreeMap::<usize, Log>::new(), Scan::default());
         for worker in workers {
-            let (found, seen) = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            scan.seen.extend(seen);
+            let (found, part) = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            scan.seen.extend(part.seen);
+            scan.shows_subject |= part.shows_subject;
             for (index, log) in found {
                 match logs.entry(index) {
                     Entry::Occupied(mut kept) => kept.get_mut().merge(log),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     rules::Rules,
-    text::{normal::uncoloured, regex},
+    text::{normal::uncoloured, regex, words::heading_key},
 };
 
 /// A longer passage is a whole log, not lines that the reporter chose.
@@ -78,6 +78,8 @@ struct Reader<'a> {
     section: Arc<str>,
     /// An item with nothing after its colon, which the next lines answer.
     open_item: Option<Arc<str>>,
+    /// The questions of the table that is being read.
+    columns: Vec<Arc<str>>,
     paragraph: usize,
 }
 
@@ -95,6 +97,7 @@ impl Post {
             fenced: false,
             section: "".into(),
             open_item: None,
+            columns: Vec::new(),
             paragraph: 0,
         };
         let (visible, hidden) = split_comments(&text);
@@ -108,7 +111,7 @@ impl Post {
         for Passage { first_line, text } in reader.passages.iter().filter(|passage| !passage.text.trim().is_empty()) {
             let kind = if text.lines().count() > CHOSEN_LINES { Kind::Whole } else { Kind::Pasted };
             let mut log = Log::new(source, kind);
-            log.read(rules, text.as_bytes(), text.len(), *first_line, &mut scan.seen);
+            log.read(rules, text.as_bytes(), text.len(), *first_line, &mut scan);
             scan.logs.extend(Log::settled(vec![log]));
         }
         Self { source: source.into(), lines: reader.lines, headings: reader.headings, scan }
@@ -116,7 +119,7 @@ impl Post {
 }
 
 /// The text outside HTML comments and the text inside them, each with all of the line breaks.
-/// A comment that is never closed ends with its paragraph.
+/// A comment that is never closed ends with its paragraph, or where a log starts.
 fn split_comments(text: &str) -> (String, String) {
     let (mut visible, mut hidden) = (String::new(), String::new());
     let breaks = |text: &str| "\n".repeat(text.matches('\n').count());
@@ -124,7 +127,13 @@ fn split_comments(text: &str) -> (String, String) {
         let (comment, rest) = match part.split_once("-->") {
             _ if index == 0 => ("", part),
             Some(closed) => closed,
-            None => part.split_at(part.find("\n\n").unwrap_or(part.len())),
+            None => {
+                let mut line_ends = part.match_indices('\n').map(|(at, _)| at);
+                let ends_it = |&at: &usize| {
+                    part[at + 1..].lines().next().is_none_or(|next| next.is_empty() || looks_like_code(next))
+                };
+                part.split_at(line_ends.find(ends_it).unwrap_or(part.len()))
+            }
         };
         visible.extend([&breaks(comment), rest]);
         hidden.extend([comment, &breaks(rest)]);
@@ -145,8 +154,8 @@ pub fn looks_like_code(line: &str) -> bool {
 impl Reader<'_> {
     fn read(&mut self, number: u64, raw: &str) {
         let line = uncoloured(raw.as_bytes()).replace('\u{A0}', " ").replace(['\u{200B}', '\u{FEFF}'], "");
-        let line =
-            regex!(r"(?i-u)</?(?:details|summary|p|b|br|code|em|strong) ?/?>|^(?: {0,3}> ?)+").replace_all(&line, "");
+        let line = regex!(r"(?i-u)</?(?:details|summary|p|b|br|code|em|strong) ?/?>|^(?: {0,3}> ?)+|~~[!-}][ -}]*~~")
+            .replace_all(&line, "");
         let fences = regex!(r"(?-u)(?:`{3,}|^\s*~{3,})(?:[a-z-]*\s*$)?|^\s*``\s*$|</?pre>");
         let toggles = fences.find_iter(&line).count() % 2 == 1;
         let has_fence = fences.is_match(&line);
@@ -211,6 +220,9 @@ impl Reader<'_> {
             self.open_item.take_if(|_| answered);
             return;
         }
+        if !is_code && self.read_table_row(number, line) {
+            return;
+        }
         let is_item = |heading: &Heading| !is_code && matches!(heading.style, Style::Item | Style::Question);
         let (text, item) = match Heading::parse(line).filter(is_item) {
             Some(heading) => {
@@ -229,6 +241,25 @@ impl Reader<'_> {
         if !self.templates.without_prompt(line).is_empty() {
             self.push(number, &text, if is_code { Voice::Code } else { Voice::Prose }, item);
         }
+    }
+
+    /// Reads a row of a table whose first row holds the questions, and says whether the line was one.
+    fn read_table_row(&mut self, number: u64, line: &str) -> bool {
+        let Some(cells) = line.trim().strip_prefix('|').map(|row| row.split('|').map(str::trim)) else {
+            self.columns.clear();
+            return false;
+        };
+        if self.columns.is_empty() {
+            let keys: Vec<Arc<str>> = cells.map(|cell| heading_key(cell).into()).collect();
+            if keys.iter().filter(|key| self.rules.headings.contains(&***key)).count() > 1 {
+                self.columns = keys;
+            }
+        } else {
+            cells
+                .zip(self.columns.clone())
+                .for_each(|(cell, key)| self.push(number, cell, Voice::Prose, Some((key, 0))));
+        }
+        !self.columns.is_empty()
     }
 
     fn push(&mut self, number: u64, text: &str, voice: Voice, item: Option<(Arc<str>, usize)>) {

@@ -15,6 +15,8 @@ use crate::{
 
 /// A failure this near the end, by the clock or else by lines, was still going on.
 const FINAL_SECONDS: i64 = 5 * 60;
+/// A log that goes on this long after any failure has got over it.
+const FORGOTTEN_SECONDS: i64 = 24 * 60 * 60;
 const FINAL_LINES: u64 = 30;
 const EXCERPT_BYTES: usize = 300;
 
@@ -22,6 +24,7 @@ const EXCERPT_BYTES: usize = 300;
 pub struct Scan {
     /// The presence and secret probes that matched.
     pub seen: BTreeSet<ProbeId>,
+    pub shows_subject: bool,
     pub logs: Vec<Log>,
     /// What was cut short or could not be read.
     pub gaps: Vec<Gap>,
@@ -36,6 +39,11 @@ pub struct Gap {
 impl Scan {
     pub fn unreadable(source: &str, reason: impl Into<String>) -> Self {
         Self { gaps: vec![Gap { source: source.into(), reason: reason.into() }], ..Self::default() }
+    }
+
+    /// Whether reading the same again might read more.
+    pub fn may_improve(&self) -> bool {
+        self.gaps.iter().any(|gap| gap.reason.ends_with(super::archive::DOWNLOAD_FAILED))
     }
 
     pub fn shows(&self, probes: &[ProbeId]) -> bool {
@@ -77,7 +85,7 @@ pub struct Hit {
     pub line: u64,
     /// For evidence, the line; for a regex clue, what it captured.
     pub text: String,
-    /// The next line showed that it ended well.
+    /// The next line showed that it ended well, or the log went on for days.
     pub recovered: bool,
     /// It was still going on when the log or bundle ended.
     pub ongoing: bool,
@@ -91,13 +99,18 @@ impl Log {
     }
 
     /// Reads a block of lines, in any order of blocks. Text past `own` bytes is the next block's, and
-    /// serves only as context.
-    pub fn read(&mut self, rules: &Rules, text: &[u8], own: usize, first_line: u64, seen: &mut BTreeSet<ProbeId>) {
+    /// serves only as context. What belongs to no one log goes into `scan`.
+    pub fn read(&mut self, rules: &Rules, text: &[u8], own: usize, first_line: u64, scan: &mut Scan) {
         let page = Page::new(text);
+        scan.shows_subject = scan.shows_subject || rules.shows_subject(&page);
+        let seen = &mut scan.seen;
         let is_own = |row: usize| page.raw_span(row..row).start < own;
         let time_of = |row: usize| Moment::of(page.text(row..row + 1));
         rules.search(&page, |probe, matches| {
-            let mut matches = matches.filter(|found| is_own(page.row_at(found.span.start)));
+            let is_pasted = self.kind == Kind::Pasted;
+            let mut matches = matches.filter(|found| {
+                is_own(page.row_at(found.span.start)) && !(is_pasted && is_disowned(&page, found, rules))
+            });
             match rules.probes[probe].purpose {
                 Purpose::Presence | Purpose::Secret if seen.contains(&probe) => {}
                 Purpose::Presence => seen.extend(matches.next().map(|_| probe)),
@@ -161,6 +174,8 @@ impl Log {
                 // A time before the log's start comes from another clock, and tells nothing.
                 let time =
                     hit.time.filter(|time| log.extent.start.is_none_or(|start| time.since(start) >= -FINAL_SECONDS));
+                hit.recovered |=
+                    time.zip(log.extent.end).is_some_and(|(time, end)| end.since(time) > FORGOTTEN_SECONDS);
                 hit.ongoing = match time.zip(end) {
                     Some((time, end)) => end.since(time) <= FINAL_SECONDS,
                     None => hit.line + FINAL_LINES >= log.extent.last_line,
@@ -169,6 +184,19 @@ impl Log {
         }
         logs
     }
+}
+
+/// Whether the sentence around a message only denies, recalls or searches for it: `there is no "…" in the log`.
+fn is_disowned(page: &Page, found: &Match, rules: &Rules) -> bool {
+    /// Room for the likes of `the error "`, in squeezed bytes.
+    const SLACK: usize = 12;
+    let (first, last) = (page.row_at(found.span.start), page.row_at(found.span.end - 1));
+    let line = page.squeezed_span(first..last + 1);
+    let (before, after) = (&page.squeezed()[line.start..found.span.start], &page.squeezed()[found.span.end..line.end]);
+    let holds = |text: &[u8], phrase: &Vec<u8>| memchr::memmem::find(text, phrase).is_some();
+    let [leading, trailing] = &rules.denials;
+    leading.iter().any(|phrase| holds(&before[before.len().saturating_sub(phrase.len() + SLACK)..], phrase))
+        || trailing.iter().any(|phrase| holds(&after[..after.len().min(phrase.len() + SLACK)], phrase))
 }
 
 fn recovered(page: &Page, row: usize, rules: &Rules) -> bool {

@@ -13,8 +13,11 @@ const MASK: &str = "[redacted]";
 
 /// Whether a value that stands where a secret would is one, rather than a mask, a variable or a sample.
 pub(super) fn is_real(value: &str, rules: &Rules) -> bool {
-    let stand_in = regex!(r"(?i-u)^[<\[({$%*/~]|\*\*|xxx|\.\.\.|###|(?u:^.?.?.?$|…|•)");
-    !stand_in.is_match(value) && !value.starts_with("redacted") && !rules.wording.placeholders.any_in(value)
+    let stand_in = regex!(r"(?i-u)^[<\[({$%*/~]|^--|\*\*|xxx|\.\.\.|###|^redacted|example(?:key)?$|(?u:^.?.?.?$|…|•)");
+    // "my-password" is a stand-in, and "password-7Qx2k9" is not.
+    let rest = rules.wording.placeholders.removed_from(value);
+    let is_random = rest.len() >= 8 && rest.contains(char::is_numeric) && rest.contains(char::is_uppercase);
+    !stand_in.is_match(value) && (rest.len() == value.len() || is_random)
 }
 
 /// The text with each secret masked and every line in its place, and the probes that found them.
@@ -42,7 +45,14 @@ pub fn redact<'a>(text: &'a str, rules: &Rules) -> (Cow<'a, str>, BTreeSet<Probe
         |pieces: Vec<&String>| AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(pieces).ok();
     let (near, far) = (finder(pieces.iter().collect()), finder(pieces.iter().filter(distinctive).collect()));
     let mask = |finder: &Option<AhoCorasick>, line: &str| match finder {
-        Some(finder) => without_blobs(&finder.replace_all(line, &vec![MASK; finder.patterns_len()])).into_owned(),
+        Some(finder) => {
+            let mut masked = String::new();
+            finder.replace_all_with(line, &mut masked, |_, _, masked| {
+                masked.push_str(MASK);
+                true
+            });
+            without_blobs(&masked)
+        }
         None => MASK.into(),
     };
     let lines = (0..).zip(text.split('\n')).map(|(number, line)| match secret_lines.contains(&number) {
@@ -52,16 +62,19 @@ pub fn redact<'a>(text: &'a str, rules: &Rules) -> (Cow<'a, str>, BTreeSet<Probe
     (lines.collect::<Vec<_>>().join("\n").into(), found)
 }
 
-/// Masks long runs of base64, which may be the rest of a key or of a token that no rule knows.
-pub fn without_blobs(text: &str) -> Cow<'_, str> {
-    regex!(r"[A-Za-z0-9+/]{32,}={0,2}").replace_all(text, |run: &regex::Captures| {
+/// Masks what may be a secret that no rule knows: long runs of base64, and the likes of a URL's signature.
+pub fn without_blobs(text: &str) -> String {
+    let text = regex!(r"(?i-u)((?:signature|sig|token|key|secret|credential)=)[\w%+/=~.-]{20,}")
+        .replace_all(text, format!("${{1}}{MASK}"));
+    let mask_random = |run: &regex::Captures| {
         let share = |class: fn(&u8) -> bool| run[0].bytes().filter(class).count() * 100 / run[0].len();
-        let random = share(u8::is_ascii_uppercase) >= 25 && share(u8::is_ascii_lowercase) >= 20;
-        if random { MASK } else { &run[0] }.to_owned()
-    })
+        let is_random = share(u8::is_ascii_uppercase) >= 25 && share(u8::is_ascii_lowercase) >= 20;
+        if is_random { MASK } else { &run[0] }.to_owned()
+    };
+    regex!(r"[A-Za-z0-9+/]{32,}={0,2}").replace_all(&text, mask_random).into_owned()
 }
 
 /// A text as it may be stored or indexed.
 pub fn scrubbed(text: &str, rules: &Rules) -> String {
-    without_blobs(&redact(text, rules).0).into_owned()
+    without_blobs(&redact(text, rules).0)
 }

@@ -15,10 +15,7 @@ use super::{
     sieve::Sieve,
     version::{self, VersionRange},
 };
-use crate::text::{
-    self, regex,
-    words::{Words, heading_key},
-};
+use crate::text::{self, regex, words::heading_key};
 
 const ANY_VERSION: &str = r"[0-9]+(?:\.[0-9]+)+(?:-?(?:alpha|beta|rc|dev)\.?[0-9]*)?";
 const PATTERN_LIMIT: usize = 20_000;
@@ -44,7 +41,7 @@ impl Rules {
         };
         let secrets = settings.secrets.into_iter().map(secret).collect();
         let subject = if stack.pack_chosen { &[][..] } else { &settings.subject };
-        let subject = compiler.probes(subject, Purpose::Presence);
+        let has_subject = !compiler.probes(subject, Purpose::Subject).is_empty();
         let success = compiler.probes(&settings.success, Purpose::Position);
         let recoveries = (settings.recoveries.iter())
             .filter_map(|spec| {
@@ -61,8 +58,16 @@ impl Rules {
         if compiler.probes.len() > PATTERN_LIMIT {
             compiler.complain("", format!("the rules hold over {PATTERN_LIMIT} patterns"));
         }
-        let sieve = Sieve::new(compiler.probes.iter().map(|probe| &probe.pattern));
-        let sieve = sieve.map_err(|error| stack.locate("").problem("", error.to_string()))?;
+        let sieve = |of_subject: bool| {
+            let probes = compiler
+                .probes
+                .iter()
+                .enumerate()
+                .filter(|(_, probe)| (probe.purpose == Purpose::Subject) == of_subject);
+            Sieve::new(probes.map(|(id, probe)| (id, &probe.pattern)))
+                .map_err(|error| stack.locate("").problem("", error.to_string()))
+        };
+        let (sieve, subject_sieve) = (sieve(false)?, sieve(true)?);
         if !compiler.problems.is_empty() {
             return Err(Problems(compiler.problems));
         }
@@ -77,11 +82,13 @@ impl Rules {
             signatures,
             fields,
             secrets,
-            subject,
+            has_subject,
             success,
             recoveries,
             state_files,
             skipped_files,
+            denials: [&settings.wording.denials_before, &settings.wording.denials_after]
+                .map(|phrases| phrases.iter().map(|phrase| text::page::squeeze(phrase.as_bytes())).collect()),
             wording: settings.wording,
             labels: settings.labels,
             triage: settings.triage,
@@ -90,6 +97,7 @@ impl Rules {
             sweep: settings.sweep,
             probes: compiler.probes,
             sieve,
+            subject_sieve,
         })
     }
 }
@@ -106,7 +114,7 @@ impl Compiler<'_> {
     fn pattern(&mut self, spec: &PatternSpec, place: Option<&Place>) -> Option<Pattern> {
         let place = || place.cloned().unwrap_or_else(|| self.stack.locate(spec.source()));
         let pattern = Pattern::new(spec).and_then(|pattern| {
-            if pattern.is_regex() && !place().source.built_in {
+            if pattern.is_regex() && !self.stack.is_built_in() && !place().source.built_in {
                 pattern.verify()?;
             }
             Ok(pattern)
@@ -144,16 +152,12 @@ impl Compiler<'_> {
         compiled.map_err(|error| self.complain(source, format!("bad pattern: {error}"))).ok()
     }
 
-    fn words(&mut self, phrases: Vec<String>) -> Option<Words> {
-        phrases.try_into().map_err(|error| self.complain("", format!("too many words: {error}"))).ok()
-    }
-
     fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
         let kind = if spec.values.is_empty() {
             FieldKind::Version(VersionField {
                 shape: self.regex(spec.pattern.as_deref().unwrap_or(ANY_VERSION))?,
                 telling: spec.telling.as_deref().and_then(|shape| self.regex(shape)),
-                names: self.words(spec.names.clone())?,
+                names: spec.names.clone().into(),
                 clues: self.probes(&spec.clues, Purpose::Position),
             })
         } else {
@@ -167,7 +171,8 @@ impl Compiler<'_> {
                     self.complain(beaten, format!("`{beaten}` is no value of `{name}`; {hint}"));
                 }
             }
-            FieldKind::Choice(Choice { spellings: self.words(spellings)?, meanings, clues })
+            spellings.extend(spec.ignore.iter().cloned());
+            FieldKind::Choice(Choice { spellings: spellings.into(), meanings, clues })
         };
         if let Some(label) = &spec.label
             && regex!(r"\{(?:value|major|minor)\}").replace_all(label, "").contains(['{', '}'])
@@ -246,6 +251,9 @@ fn mistakes<'a>(spec: &'a SignatureSpec, fields: &[Field]) -> Vec<(&'a str, Stri
     }
     if spec.any.is_empty() && spec.all.is_empty() {
         found.push((id, format!("`{id}` has no pattern; give it `any = ['a line of the log']`")));
+    }
+    if spec.supersedes.contains(&spec.id) {
+        found.push(("supersedes", format!("`{id}` supersedes itself, and so could never fire")));
     }
     if let Some(fixed) = spec.fixed_in.as_deref().filter(|fixed| version::numbers(fixed).is_empty()) {
         found.push(("fixed_in", format!("`{fixed}` is no version; write it like \"3.11.119\"")));

@@ -127,6 +127,10 @@ impl Stack {
         Ok(stack)
     }
 
+    pub(super) fn is_built_in(&self) -> bool {
+        self.files().all(|file| file.source.built_in)
+    }
+
     pub(super) fn files(&self) -> impl DoubleEndedIterator<Item = &File> {
         self.layers.iter().flat_map(|layer| &layer.files)
     }

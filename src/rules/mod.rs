@@ -3,6 +3,7 @@
 //! Rules are read raw (`schema`, `policy`), merged (`layers`) and then compiled (`compile`). Every pattern
 //! becomes a numbered probe, so one pass over a log serves signatures, fields and secrets alike.
 
+mod anchors;
 mod compile;
 pub mod layers;
 pub mod pattern;
@@ -35,6 +36,8 @@ pub type ProbeId = usize;
 /// What a scan must keep of a pattern's matches.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
+    /// Only that some such sign is there.
+    Subject,
     /// Only that it is there.
     Presence,
     /// That it is there with a real value, and never the value.
@@ -79,7 +82,7 @@ pub enum FieldKind {
 
 pub struct Choice {
     pub spellings: Words,
-    /// For each spelling: its value's index, and whether it counts only in an answer.
+    /// For each spelling: its value's index, and whether it counts only in an answer. Those to ignore come last, and have none.
     pub meanings: Vec<(usize, bool)>,
     /// Each clue, with its value's index.
     pub clues: Vec<(ProbeId, usize)>,
@@ -112,14 +115,16 @@ pub struct Rules {
     pub signatures: Vec<Signature>,
     pub fields: Vec<Field>,
     pub secrets: Vec<Secret>,
-    /// Signs that a report is on the pack's subject. Empty when every report is.
-    pub subject: Vec<ProbeId>,
+    /// Whether a report must show a sign of the pack's subject.
+    pub has_subject: bool,
     /// Signs that everything earlier in a log has passed.
     pub success: Vec<ProbeId>,
     pub recoveries: Vec<Recovery>,
     pub state_files: GlobSet,
     pub skipped_files: GlobSet,
     pub wording: Wording,
+    /// Squeezed, as `Wording` has them: what a sentence says before and after a message to disown it.
+    pub denials: [Vec<Vec<u8>>; 2],
     /// Every heading that the rules know, as `heading_key` gives it.
     pub headings: HashSet<String>,
     pub labels: IndexMap<String, LabelStyle>,
@@ -129,6 +134,8 @@ pub struct Rules {
     pub sweep: Sweep,
     pub probes: Vec<Probe>,
     sieve: Sieve,
+    /// Apart, since a log that has one sign of the subject usually has thousands.
+    subject_sieve: Sieve,
 }
 
 impl Rules {
@@ -148,6 +155,13 @@ impl Rules {
             });
             visit(id, &mut matches);
         }
+    }
+
+    pub fn shows_subject(&self, page: &Page) -> bool {
+        self.subject_sieve
+            .candidates(page)
+            .into_iter()
+            .any(|(probe, at)| self.probes[probe].pattern.match_at(page, at).is_some())
     }
 
     pub fn signature(&self, id: &str) -> Option<&Signature> {

@@ -2,11 +2,11 @@
 
 use std::{ops::Range, sync::OnceLock};
 
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 use regex::bytes::{Captures, Regex, RegexBuilder};
-use regex_syntax::hir::{Hir, HirKind};
 use serde::Deserialize;
 
+use super::anchors::{self, SHORTEST_ANCHOR};
 use crate::text::{
     normal::clean,
     page::{Page, squeeze},
@@ -14,7 +14,6 @@ use crate::text::{
 
 /// The most that `*` stands for, in squeezed bytes.
 const WILDCARD_REACH: usize = 2048;
-const SHORTEST_ANCHOR: usize = 3;
 const REGEX_SIZE_LIMIT: usize = 1 << 20;
 
 #[derive(Clone, Deserialize)]
@@ -42,9 +41,9 @@ pub struct Pattern {
 #[derive(Clone)]
 enum Kind {
     /// The squeezed text between the wildcards, on either side of the anchor.
-    Plain { before: Vec<Vec<u8>>, after: Vec<Vec<u8>> },
+    Plain { before: Vec<Finder<'static>>, after: Vec<Finder<'static>> },
     /// Compiled when its anchor first turns up, which for most reports is never.
-    Regex(OnceLock<Result<Regex, regex::Error>>),
+    Regex { compiled: OnceLock<Result<Regex, regex::Error>>, literals: Vec<Finder<'static>> },
 }
 
 pub struct Match {
@@ -64,7 +63,7 @@ impl Pattern {
                 let longest =
                     longest.filter(|&index| before[index].len() >= SHORTEST_ANCHOR).ok_or(MATCHES_EVERYTHING)?;
                 let mut after = before.split_off(longest);
-                (vec![after.remove(0)], Kind::Plain { before, after })
+                (vec![after.remove(0)], Kind::Plain { before: finders(before), after: finders(after) })
             }
             PatternSpec::Regex { regex } => {
                 let mut parser = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build();
@@ -72,7 +71,10 @@ impl Pattern {
                 if syntax.properties().minimum_len().is_some_and(|length| length < SHORTEST_ANCHOR) {
                     return Err(MATCHES_EVERYTHING.into());
                 }
-                (required_literals(&syntax).unwrap_or_default(), Kind::Regex(OnceLock::new()))
+                (
+                    anchors::required(&syntax).unwrap_or_default(),
+                    Kind::Regex { compiled: OnceLock::new(), literals: finders(anchors::literals(&syntax)) },
+                )
             }
         };
         Ok(Self { source: spec.source().to_owned(), anchors, kind })
@@ -87,7 +89,7 @@ impl Pattern {
     }
 
     fn regex(&self) -> Option<&Result<Regex, regex::Error>> {
-        let Kind::Regex(compiled) = &self.kind else { return None };
+        let Kind::Regex { compiled, .. } = &self.kind else { return None };
         Some(compiled.get_or_init(|| {
             let mut builder = RegexBuilder::new(&self.source);
             builder.unicode(false).case_insensitive(true).multi_line(true).size_limit(REGEX_SIZE_LIMIT).build()
@@ -95,7 +97,7 @@ impl Pattern {
     }
 
     pub fn is_regex(&self) -> bool {
-        matches!(self.kind, Kind::Regex(_))
+        matches!(self.kind, Kind::Regex { .. })
     }
 
     /// Tries the pattern where its anchor stands, at squeezed offset `at`.
@@ -107,14 +109,21 @@ impl Pattern {
                 let end = after.iter().try_fold(end, |start, piece| find_after(page, start, piece))?;
                 Some(Match { span: start..end, values: Vec::new() })
             }
-            Kind::Regex(_) => {
+            Kind::Regex { literals, .. } => {
                 let row = page.row_at(at);
-                let record = page.record(row);
-                let text = clean(page.text(record.clone()));
+                let holds_literals = |rows| {
+                    let text = &page.squeezed()[page.squeezed_span(rows)];
+                    literals.iter().all(|literal| literal.find(text).is_some())
+                };
+                let record = holds_literals(page.surroundings(row))
+                    .then(|| page.record(row))
+                    .filter(|record| holds_literals(record.clone()))?;
+                let (regex, text) = (self.regex()?.as_ref().ok()?, clean(page.text(record.clone())));
+                regex.shortest_match(&text)?;
                 let start = clean(page.text(record.start..row)).len();
                 let end = text.len().saturating_sub(clean(page.text(row + 1..record.end)).len());
                 let on_row = |found: &Captures| found.get_match().start() < end && found.get_match().end() > start;
-                let found: Vec<_> = self.regex()?.as_ref().ok()?.captures_iter(&text).filter(on_row).collect();
+                let found: Vec<_> = regex.captures_iter(&text).filter(on_row).collect();
                 let value = |found: &Captures| {
                     found.iter().skip(1).flatten().next().unwrap_or(found.get_match()).as_bytes().to_vec()
                 };
@@ -144,31 +153,19 @@ fn describe(error: &regex_syntax::Error) -> String {
 }
 
 /// Where `piece` ends, if it starts in the record that goes on at `start`.
-fn find_after(page: &Page, start: usize, piece: &[u8]) -> Option<usize> {
-    let record_end = page.squeezed_span(page.record(page.row_at(start - 1))).end;
-    let end = (record_end.min(start + WILDCARD_REACH) + piece.len() - 1).min(page.squeezed().len());
-    memmem::find(&page.squeezed()[start..end.max(start)], piece).map(|offset| start + offset + piece.len())
+fn find_after(page: &Page, start: usize, piece: &Finder) -> Option<usize> {
+    let reach = (start + WILDCARD_REACH).min(page.squeezed().len());
+    let at = start + piece.find(&page.squeezed()[start..reach])?;
+    (at < page.squeezed_span(page.record(page.row_at(start - 1))).end).then_some(at + piece.needle().len())
 }
 
 /// Where `piece` starts, if it ends in the record that goes on at `end`.
-fn find_before(page: &Page, end: usize, piece: &[u8]) -> Option<usize> {
-    let record_start = page.squeezed_span(page.record(page.row_at(end))).start;
-    let start = record_start.max(end.saturating_sub(WILDCARD_REACH)).saturating_sub(piece.len() - 1);
-    memmem::rfind(&page.squeezed()[start..end], piece).map(|offset| start + offset)
+fn find_before(page: &Page, end: usize, piece: &Finder) -> Option<usize> {
+    let reach = end.saturating_sub(WILDCARD_REACH);
+    let at = reach + piece.find_iter(&page.squeezed()[reach..end]).last()?;
+    (at + piece.needle().len() > page.squeezed_span(page.record(page.row_at(end))).start).then_some(at)
 }
 
-/// Squeezed literals of which every match holds one: the set whose shortest member is longest.
-fn required_literals(syntax: &Hir) -> Option<Vec<Vec<u8>>> {
-    match syntax.kind() {
-        HirKind::Literal(literal) => Some(vec![squeeze(&literal.0)]).filter(|found| found[0].len() >= SHORTEST_ANCHOR),
-        HirKind::Capture(group) => required_literals(&group.sub),
-        HirKind::Repetition(repeated) if repeated.min > 0 => required_literals(&repeated.sub),
-        HirKind::Concat(parts) => {
-            parts.iter().filter_map(required_literals).max_by_key(|set| set.iter().map(Vec::len).min())
-        }
-        HirKind::Alternation(choices) => {
-            choices.iter().map(required_literals).collect::<Option<Vec<_>>>().map(|sets| sets.concat())
-        }
-        _ => None,
-    }
+fn finders(pieces: impl IntoIterator<Item = Vec<u8>>) -> Vec<Finder<'static>> {
+    pieces.into_iter().map(|piece| Finder::new(&piece).into_owned()).collect()
 }

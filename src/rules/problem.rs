@@ -32,7 +32,13 @@ impl Place {
     pub fn problem(&self, needle: &str, message: impl Into<String>) -> Problem {
         let text = &self.source.text;
         let start = text.floor_char_boundary(self.start);
-        let at = start + text[start..].find(needle.lines().next().unwrap_or_default()).unwrap_or(0);
+        let needle = needle.lines().next().unwrap_or_default();
+        let quoted = ['\'', '"']
+            .into_iter()
+            .filter(|_| !needle.is_empty())
+            .filter_map(|quote| text[start..].find(&format!("{quote}{needle}{quote}")))
+            .min();
+        let at = start + quoted.or_else(|| text[start..].find(needle)).unwrap_or(0);
         Problem { file: self.source.name.clone(), line: text[..at].matches('\n').count() + 1, message: message.into() }
     }
 }

@@ -129,6 +129,8 @@ pub struct FieldSpec {
     pub ask_unless: Vec<PatternSpec>,
     /// A field with values is a choice among them; one without is a version.
     pub values: IndexMap<String, ValueSpec>,
+    /// Phrases that hold a value's name but mean something else.
+    pub ignore: Vec<String>,
     /// Values count only as answers to the headings, as a dropdown's do.
     pub answers_only: bool,
     pub pattern: Option<String>,
@@ -184,7 +186,10 @@ pub struct Wording {
     pub places: Words,
     pub fillers: Words,
     pub failures: Words,
+    pub troubles: Words,
     pub requests: Words,
     pub request_openers: Words,
     pub placeholders: Words,
+    pub denials_before: Vec<String>,
+    pub denials_after: Vec<String>,
 }

@@ -9,6 +9,7 @@ use crate::{
     engine::Intent,
     github::Error,
     plan::{action::Action, marker::DIAGNOSIS},
+    report::scan::Scan,
     store::{
         self, Change, Source,
         jobs::{Job, Task, Wish},
@@ -19,6 +20,7 @@ use crate::{
 const SYNC_SLICE: Duration = Duration::from_secs(5);
 /// By then a write of unknown outcome has landed or never will, and a twin can be deleted.
 const TWIN_CHECK_MILLIS: i64 = 10_000;
+const DOWNLOAD_TRIES: i64 = 3;
 /// A tracker is synced once in this many catch-ups.
 const TRACKER_RARITY: i64 = 12;
 
@@ -128,6 +130,8 @@ impl Worker {
         {
             self.engine.metrics.time_to_comment.observe((store::now() - job.created) as f64 / 1000.0);
         }
+        let is_partial = looked.diagnosed.as_ref().is_some_and(|(report, _)| report.scans().any(Scan::may_improve));
+        anyhow::ensure!(!is_partial || job.attempts >= DOWNLOAD_TRIES, "an attachment's download failed");
         let has_posted =
             looked.applied && actions.iter().any(|action| matches!(action, Action::Post { .. } | Action::Answer(_)));
         // Runs of the Action hold no lease against each other, so each checks for a twin at once.

@@ -56,7 +56,11 @@ impl Door {
         {
             Err(reason) => (StatusCode::BAD_REQUEST, reason),
             Ok(None) => (StatusCode::OK, "ignored".into()),
-            Ok(Some(hint)) => match self.inbox.store(crate::text::clip(header("x-github-delivery"), 64), hint).await {
+            Ok(Some(hint)) => match self
+                .inbox
+                .store(crate::text::clip(header("x-github-delivery"), 64), self.engine.scrubbed(hint))
+                .await
+            {
                 true => (StatusCode::ACCEPTED, "stored".into()),
                 false => (StatusCode::SERVICE_UNAVAILABLE, "the database takes no writes".into()),
             },

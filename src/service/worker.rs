@@ -17,7 +17,7 @@ use crate::{
     github,
     store::{
         self, Source,
-        jobs::{Job, LEASE_MILLIS, PARKED_AFTER},
+        jobs::{Job, LEASE_MILLIS, PARKED_AFTER, Task},
     },
 };
 
@@ -29,6 +29,7 @@ const POLL: Duration = Duration::from_millis(250);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 const LONGEST_JOB: Duration = Duration::from_secs(30 * 60);
 const LONGEST_IDLE_MILLIS: i64 = 15_000;
+const LONGEST_BACKOFF_MILLIS: i64 = 5 * 60 * 1000;
 const PARKED_MILLIS: i64 = 6 * 60 * 60 * 1000;
 
 pub struct Worker {
@@ -175,7 +176,14 @@ impl Worker {
         };
         self.engine.metrics.failures.inc();
         let backoff = 1000 << (attempts - 1).clamp(0, PARKED_AFTER);
-        let wait = if attempts >= PARKED_AFTER { PARKED_MILLIS } else { backoff + fastrand::i64(0..=backoff / 4) };
+        // An outage ends by itself, and the timers must be there when it does.
+        let may_pass = matches!(error.downcast_ref(), Some(github::Error::Unavailable(_)))
+            || !matches!(job.task(), Task::Issue(_));
+        let wait = if attempts < PARKED_AFTER || may_pass {
+            (backoff + fastrand::i64(0..=backoff / 4)).min(LONGEST_BACKOFF_MILLIS)
+        } else {
+            PARKED_MILLIS
+        };
         tracing::warn!(attempts, parked = attempts >= PARKED_AFTER, "{reason}");
         store.postpone(job, now + wait, attempts, &reason).await
     }

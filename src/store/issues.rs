@@ -49,6 +49,11 @@ impl Store {
             .collect())
     }
 
+    pub async fn drop_order(&self, source: i64, number: i64, comment: i64) -> Result<()> {
+        let sql = "DELETE FROM orders WHERE source = $1 AND number = $2 AND comment = $3";
+        query(sql).bind(source).bind(number).bind(comment).execute(&self.pool).await.map(drop)
+    }
+
     pub async fn scan(&self, source: i64, number: i64, url: &str, rules: &str) -> Result<Option<Scan>> {
         let sql = "SELECT scan FROM scans WHERE source = $1 AND number = $2 AND url = $3 AND rules = $4";
         let scan = query_scalar(sql).bind(source).bind(number).bind(crate::text::digest(url)).bind(rules);

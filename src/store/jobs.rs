@@ -169,7 +169,9 @@ impl Store {
                         wishes.extend(timers_of(source));
                     }
                     if let Some((comment, lines)) = &hint.order {
-                        let insert = query("INSERT INTO orders VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
+                        let insert = query(
+                            "INSERT INTO orders VALUES ($1, $2, $3, $4) ON CONFLICT (source, number, comment) DO UPDATE SET lines = $4 WHERE orders.lines = ''",
+                        );
                         insert
                             .bind(source)
                             .bind(hint.number)
@@ -288,8 +290,10 @@ impl Store {
         Ok(rows.into_iter().map(|(name, task, error)| (format!("{name} {}", Task::of(task)), error)).collect())
     }
 
-    pub async fn clear_jobs(&self) -> Result<()> {
-        query("DELETE FROM jobs").execute(&self.pool).await.map(drop)
+    /// Between runs of the Action: drops the timers, and keeps unfinished issues for after the next run's own.
+    pub async fn shelve_jobs(&self) -> Result<()> {
+        query("DELETE FROM jobs WHERE task < 0").execute(&self.pool).await?;
+        query("UPDATE jobs SET background = 1, holder = ''").execute(&self.pool).await.map(drop)
     }
 
     /// Makes every failing job due now, and says how many there were.

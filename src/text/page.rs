@@ -14,7 +14,7 @@ const ROW_BYTES: usize = 1024;
 /// How many rows a record reaches on either side of a match.
 const RECORD_ROWS: usize = 8;
 /// No terminal wraps a shorter line than this.
-const WRAP_WIDTH: usize = 30;
+const WRAP_WIDTH: usize = 28;
 
 static OPENS_RECORD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
@@ -40,40 +40,46 @@ pub struct Page<'a> {
 
 /// The squeezed form of a short text, such as a pattern.
 pub fn squeeze(raw: &[u8]) -> Vec<u8> {
+    if let [byte] = raw {
+        return Vec::from_iter(Some(FOLD[usize::from(*byte)]).filter(|&folded| folded != 0));
+    }
     Page::new(raw).squeezed
 }
 
-/// Appends the bytes that tell something, without a branch for the processor to mispredict.
-fn fold_into(squeezed: &mut [u8], mut length: usize, raw: &[u8]) -> usize {
-    for &byte in raw {
+/// Appends the bytes of at most one row that tell something. The loop has no branch, not even a bounds check.
+fn fold_into(squeezed: &mut Vec<u8>, scratch: &mut [u8; ROW_BYTES], raw: &[u8]) {
+    let mut length = 0;
+    let mut fold = |&byte: &u8| {
         let folded = FOLD[usize::from(byte)];
-        squeezed[length] = folded;
+        scratch[length % ROW_BYTES] = folded;
         length += usize::from(folded != 0);
-    }
-    length
+    };
+    let (words, rest) = raw.as_chunks::<8>();
+    words.iter().for_each(|word| word.iter().for_each(&mut fold));
+    rest.iter().for_each(fold);
+    squeezed.extend_from_slice(&scratch[..length]);
 }
 
 impl<'a> Page<'a> {
     pub fn new(raw: &'a [u8]) -> Self {
-        let mut squeezed = vec![0; raw.len()];
+        let (mut squeezed, mut scratch) = (Vec::with_capacity(raw.len()), [0; ROW_BYTES]);
         let mut rows = Vec::with_capacity(raw.len() / 128 + 2);
         let mut noise = NOISE.find_iter(raw).peekable();
-        let (mut at, mut length, mut line) = (0, 0, 0);
+        let (mut at, mut line) = (0, 0);
         for line_end in memchr::memchr_iter(b'\n', raw).map(|newline| newline + 1).chain([raw.len()]) {
             while at < line_end {
-                rows.push(Row { raw: at as u32, squeezed: length as u32, line });
+                rows.push(Row { raw: at as u32, squeezed: squeezed.len() as u32, line });
                 let row_end = line_end.min(at + ROW_BYTES);
                 while let Some(skipped) = noise.next_if(|next| next.start() < row_end) {
-                    length = fold_into(&mut squeezed, length, &raw[at..skipped.start()]);
+                    fold_into(&mut squeezed, &mut scratch, &raw[at..skipped.start()]);
                     at = skipped.end();
                 }
-                length = fold_into(&mut squeezed, length, &raw[at.min(row_end)..row_end]);
+                fold_into(&mut squeezed, &mut scratch, &raw[at.min(row_end)..row_end]);
                 at = at.max(row_end);
             }
             line += 1;
         }
-        rows.push(Row { raw: raw.len() as u32, squeezed: length as u32, line: u32::MAX });
-        squeezed.truncate(length);
+        rows.push(Row { raw: raw.len() as u32, squeezed: squeezed.len() as u32, line: u32::MAX });
         Self { raw, squeezed, rows }
     }
 
@@ -112,6 +118,11 @@ impl<'a> Page<'a> {
         &self.raw[self.raw_span(rows)]
     }
 
+    /// The most that the row's record can be.
+    pub fn surroundings(&self, row: usize) -> Range<usize> {
+        row.saturating_sub(RECORD_ROWS)..self.row_count().min(row + 1 + RECORD_ROWS)
+    }
+
     /// The rows of the message that `row` is part of: its line, with those that it wraps from or onto.
     pub fn record(&self, row: usize) -> Range<usize> {
         let before = (1..=row).rev().take(RECORD_ROWS).take_while(|&row| self.continues(row)).count();
@@ -121,7 +132,9 @@ impl<'a> Page<'a> {
 
     /// The row on which this one's message begins: the start of its line, or of the line that it is indented under.
     pub fn opening_row(&self, row: usize) -> usize {
-        let goes_on = |&row: &usize| self.rows[row].line == self.rows[row - 1].line || matches!(self.text(row..row + 1), [b' ' | b'\t', ..]);
+        let goes_on = |&row: &usize| {
+            self.rows[row].line == self.rows[row - 1].line || matches!(self.text(row..row + 1), [b' ' | b'\t', ..])
+        };
         row - (1..=row).rev().take(RECORD_ROWS * RECORD_ROWS).take_while(goes_on).count()
     }
 

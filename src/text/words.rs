@@ -1,31 +1,35 @@
 //! Finding words and phrases in prose.
 
-use std::ops::Range;
+use std::{ops::Range, sync::OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde::Deserialize;
 
 /// Phrases that count only as whole words, in any letter case.
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Words(AhoCorasick);
-
-impl TryFrom<Vec<String>> for Words {
-    type Error = aho_corasick::BuildError;
-
-    fn try_from(phrases: Vec<String>) -> Result<Self, Self::Error> {
-        let mut builder = AhoCorasick::builder();
-        builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::ContiguousNFA)).build(phrases).map(Self)
-    }
+#[derive(Clone, Default, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct Words {
+    phrases: Vec<String>,
+    finder: OnceLock<AhoCorasick>,
 }
 
-impl Default for Words {
-    fn default() -> Self {
-        Vec::new().try_into().expect("no phrases are few enough")
+impl From<Vec<String>> for Words {
+    fn from(phrases: Vec<String>) -> Self {
+        Self { phrases, finder: OnceLock::new() }
     }
 }
 
 impl Words {
+    fn finder(&self) -> &AhoCorasick {
+        let build = || {
+            AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .kind(Some(AhoCorasickKind::ContiguousNFA))
+                .build(&self.phrases)
+        };
+        self.finder.get_or_init(|| build().expect("a rules file is too small to overflow the automaton"))
+    }
+
     /// Each phrase's index and place, leftmost first. Of two that overlap, the longer is kept.
     pub fn find(&self, text: &str) -> Vec<(usize, Range<usize>)> {
         let bytes = text.as_bytes();
@@ -33,7 +37,7 @@ impl Words {
             |at: usize| at > 0 && at < bytes.len() && bytes[at - 1..=at].iter().all(u8::is_ascii_alphanumeric);
         let whole =
             |found: &aho_corasick::Match| !found.is_empty() && !splits_word(found.start()) && !splits_word(found.end());
-        let mut found: Vec<_> = self.0.find_overlapping_iter(text).filter(whole).collect();
+        let mut found: Vec<_> = self.finder().find_overlapping_iter(text).filter(whole).collect();
         found.sort_by_key(|found| (found.start(), usize::MAX - found.end()));
         found.dedup_by(|next, kept| next.start() < kept.end());
         found.iter().map(|found| (found.pattern().as_usize(), found.range())).collect()

@@ -4,7 +4,11 @@ use std::io::{Cursor, Write};
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, QUOTA_LINE, Scene, assert_has, assert_lacks, github::GitHub, gzip};
+use crate::support::{
+    Desk, QUOTA_LINE, Scene, assert_has, assert_lacks,
+    github::{Fault, GitHub},
+    gzip,
+};
 
 const DNS_LINE: &str = "dial tcp: lookup oauth-openshift.apps.demo.example.com on 172.30.0.10:53: no such host";
 
@@ -146,6 +150,16 @@ async fn an_attachment_is_read_once_and_without_our_token() {
         .filter(|request| request.line.contains("/files/") || request.line.contains("/storage/"))
         .collect();
     assert_eq!(downloads.iter().map(|request| request.authorization.as_str()).collect::<Vec<_>>(), ["", ""]);
+}
+
+#[tokio::test]
+async fn a_download_that_failed_is_tried_again() {
+    let scene = Scene::serving("").await;
+    scene.github.fail("/files/5", Fault::Refuse(502, "down"));
+    let url = scene.github.host("/user-attachments/files/5/a.log", QUOTA_LINE);
+    let opened = scene.github.with(|repo| repo.open("alice", "openshift-install 4.9.9 is odd", &url));
+    scene.service().deliver(&opened).await.unwrap();
+    scene.github.until(|world| world.repos[0].posts(1).concat().contains("VpcLimitExceeded")).await;
 }
 
 #[tokio::test]

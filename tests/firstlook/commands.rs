@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{Scene, assert_has, assert_lacks, github::Fault};
 
-const PROW: &str = "[commands]\nprow = true\nrobots = ['k8s-triage-robot']\nadditional_labels = ['needs review']\n";
+const PROW: &str = "[commands]\nprow = true\nadditional_labels = ['needs review']\n";
 
 async fn with_an_issue(rules: &str) -> Scene {
     let scene = Scene::serving(rules).await;
@@ -39,6 +39,8 @@ async fn commands_run_once_in_order_as_first_posted() {
     let writes = scene.writes();
     scene.deliver(&posted).await;
     scene.say("alice", "Nothing here").await;
+    // So quick an edit leaves the comment's times equal.
+    scene.github.with(|repo| repo.clock -= jiff::SignedDuration::from_secs(1));
     scene.act(|repo| repo.edit_last_comment(1, "/close")).await;
     assert_eq!(scene.writes(), writes);
 }
@@ -111,6 +113,7 @@ async fn a_stranger_cannot_flood_a_thread() {
     let scene = with_an_issue(PROW).await;
     for _ in 0..14 {
         scene.say("mallory", "/firstlook\n/close").await;
+        scene.github.with(|repo| repo.touch(1).comments.retain(|comment| comment["user"]["login"] != "mallory"));
     }
     assert_eq!((scene.posts(1).len(), scene.github.with(|repo| repo.reactions(1).len())), (3, 10));
 }
@@ -138,6 +141,7 @@ async fn accident_1_code_quotes_and_html_hold_no_commands() {
         "~~~\n/close",
         "    /close",
         "> /close",
+        "> They said:\n/close",
         "<!--\n/close\n-->",
         "a <!--\n\n/close\n-->",
         "<pre>\n/close\n</pre>",

@@ -86,6 +86,9 @@ fn fields_are_read_from_every_kind_of_mess() {
         ),
         ("[root@vsphere ~]# oc get nodes shows 10.4.2.8 and 4.5 GB free in openshift", None, None),
         ("Our app 4.2.1 crashes", None, None),
+        ("| Platform | Version |\n|--|--|\n| Azure | ~~4.11.1~~ 4.11.2 |", Some("azure"), Some("4.11.2")),
+        ("OpenShift 4.10 was OK, 4.11 fails. We log in with Azure AD.", None, Some("4.11")),
+        ("The docs say this was fixed in OpenShift 4.8, but I see it on 4.10", None, Some("4.10")),
     ];
     for ((body, platform, version), found) in cases.iter().zip(diagnose_all(cases.map(|case| case.0))) {
         assert_eq!(found["fields"], json!({ "platform": platform, "version": version }), "{body}");
@@ -125,15 +128,20 @@ fn failures_that_passed_are_not_reported() {
         format!("{QUOTA_LINE}\nINFO Install complete!"),
         "fatal: [m]: FAILED! => {\"msg\": \"Console install failed.\"}\n...ignoring".into(),
         format!("<!-- For example: {QUOTA_LINE} -->"),
+        "There is no \"x509: certificate has expired or is not yet valid\" here.\n\n$ grep -c VpcLimitExceeded a.log"
+            .into(),
+        "We fixed the VpcLimitExceeded error.\n\nUnlike #12 (`storage backend not configured`), mine has storage."
+            .into(),
     ];
     let standing = [
+        format!("<!-- never closed\n{QUOTA_LINE}\nI never see \"Install complete!\""),
         format!("{retry}ok: [master]\n{retry}"),
         format!("```\n{QUOTA_LINE}\n```\nLast week:\n```\nINFO Install complete!\n```"),
     ];
     let found = diagnose_all(passed.iter().chain(&standing).map(String::as_str));
     assert_eq!(
         found.iter().map(|found| found["signatures"].as_array().unwrap().len()).collect::<Vec<_>>(),
-        [0, 0, 0, 0, 1, 1]
+        [0, 0, 0, 0, 0, 0, 1, 1, 1]
     );
 }
 
@@ -158,6 +166,12 @@ fn secrets_are_spotted_and_stand_ins_are_not() {
         (format!("oc login --token={random}"), Some("access-token")),
         (format!("oreg_auth_password={random}"), Some("password")),
         (format!("users={{'admin': 'XXXX'}} #encrypted password of: {random}?"), Some("password")),
+        (format!("docker login -u bob -p {random} r.example"), Some("password")),
+        (format!("curl -s -u admin:{random}"), Some("password")),
+        (format!("**Password:** pass-{random}"), Some("password")),
+        (format!("postgres://bob:{random}@db/app"), Some("password")),
+        (format!("https://s3.example/a?X-Amz-Signature={random}"), None),
+        ("My password is correct! The password is base64-encoded\npassword: incorrect".into(), None),
         (key("<snip>"), None),
         (r#"pullSecret: '{"auths":{"fake":{"auth":"aWQ6cGFzcwo="}}}'"#.into(), None),
         (

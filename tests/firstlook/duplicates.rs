@@ -114,9 +114,10 @@ async fn sync_resumes_reads_only_what_changed_and_exports() {
             repo.set_state(2, "maint", "closed", "duplicate".into())
         })
     });
-    scene.github.fail("after=200", Fault::Refuse(403, "Forbidden"));
+    let third_page = scene.github.with(|repo| repo.issue(201)["updated_at"].as_str().unwrap()[..10].to_owned());
+    scene.github.fail(&format!("since={third_page}"), Fault::Refuse(403, "Forbidden"));
     assert_has(&scene.run("sync acme/widget").await.failed(), "resumes when run again");
-    assert_has(&scene.run("sync acme/widget").await.ok(), "read 49 new or changed issues");
+    assert_has(&scene.run("sync acme/widget").await.ok(), "read 51 new or changed issues");
     assert_has(
         &scene.run("sync acme/widget --export all.jsonl").await.ok(),
         "read 0 new or changed issues.\nall.jsonl: wrote 249 issues.",

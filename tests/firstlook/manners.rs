@@ -39,14 +39,15 @@ async fn requests_questions_and_other_subjects_get_no_comment() {
     let scene = Scene::serving("").await;
     scene.open("RFE: let openshift-install skip a check that fails", "On Azure it would save time.").await;
     scene.open("Why does openshift-install fail without DNS?", "Only curious.").await;
+    scene.open("Add a flag to retry on failure", "For openshift-install.").await;
     scene
         .open(
             "Login fails",
             "Our Rails app on AWS logs:\n```\nERROR x509: certificate has expired or is not yet valid\n```",
         )
         .await;
-    assert_eq!([1, 2, 3].map(|number| scene.posts(number).len()), [0; 3]);
-    assert_eq!((scene.labels(1), scene.labels(3)), (vec!["platform/azure".into()], vec![]));
+    assert_eq!([1, 2, 3, 4].map(|number| scene.posts(number).len()), [0; 4]);
+    assert_eq!((scene.labels(1), scene.labels(4)), (vec!["platform/azure".into()], vec![]));
 }
 
 #[tokio::test]
@@ -197,6 +198,7 @@ async fn a_secret_gets_one_warning_and_is_kept_nowhere() {
 async fn a_repository_chooses_how_much_is_done() {
     for (rules, labels, posts) in [
         ("[triage]\nmode = 'shadow'", 0, 0),
+        ("[triage]\nmode = 'shadow'\nmisspelt = true", 0, 0),
         ("[triage]\nmode = 'labels'", 2, 0),
         ("[triage]\ncreate_labels = false", 0, 1),
         ("[triage]\nskip_authors = ['ALICE']", 0, 0),
@@ -228,4 +230,25 @@ async fn the_repositorys_templates_tell_its_words_from_the_reporters() {
         .open("Filled in", &template.replace("on vSphere, say", "on Azure").replace("support.", "support. 4.14.2"))
         .await;
     assert_eq!((scene.labels(1), scene.labels(2)), (vec![], vec!["platform/azure".into(), "version/4.14".into()]));
+}
+
+#[tokio::test]
+async fn off_outlives_the_database_also_without_a_comment_of_ours() {
+    let mut scene = Scene::serving("").await;
+    scene.open("Hello", "Only a greeting").await;
+    scene.say("maint", "/firstlook off").await;
+    scene.new_database().await;
+    scene.start().await;
+    scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
+    assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, 0));
+}
+
+#[tokio::test]
+async fn a_label_that_a_command_removed_stays_off() {
+    let scene = Scene::serving("[commands]\nprow = true").await;
+    scene.open("Hello", "Only a greeting").await;
+    scene.act(|repo| repo.label(1, "maint", WAITING, true)).await;
+    scene.say("maint", "/remove-triage needs-information").await;
+    scene.act(|repo| repo.edit(1, ONLY_A_SYMPTOM)).await;
+    assert_eq!(scene.labels(1), ["platform/aws"]);
 }

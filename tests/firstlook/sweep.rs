@@ -92,6 +92,8 @@ async fn it_shows_what_it_would_do_and_whom_it_spares() {
             repo.set_state(9, "maint", "closed", "duplicate".into());
             repo.comment(10, "alice", "4.2, as I said");
             repo.comment(10, "maint", "/kind bug");
+            repo.roles.insert("openshift-bot".into(), "admin");
+            repo.comment(10, "openshift-bot", "Issues go stale after a while.");
         });
     });
     insta::assert_snapshot!(scene.run("sweep acme/widget").await.ok());

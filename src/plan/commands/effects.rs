@@ -24,7 +24,7 @@ const ACCEPTED: &str = "triage/accepted";
 const LONGEST_TITLE: usize = 256;
 const MOST_NAMES: usize = 10;
 
-fn require(holds: bool, otherwise: &str) -> Outcome {
+pub(super) fn require(holds: bool, otherwise: &str) -> Outcome {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
@@ -175,6 +175,10 @@ fn change_labels(planner: &mut Planner, call: &mut Call, labels: Vec<String>, is
     let (allowed, refused): (Vec<String>, Vec<String>) =
         labels.into_iter().unique().take(MOST_NAMES).map(check).partition_result();
     call.answer.succeeded |= !allowed.is_empty();
+    // A command's label is a person's, whichever way it goes.
+    let record = &mut planner.plan.memory.record;
+    record.labels.retain(|ours| !among(&allowed, ours));
+    allowed.iter().filter(|_| !is_adding).for_each(|label| remember(&mut record.yielded, label.clone()));
     if is_adding {
         planner.add_labels(allowed);
     } else {

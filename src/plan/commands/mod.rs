@@ -12,6 +12,7 @@ use self::table::{Command, Who};
 use super::{
     Memory, Planner,
     action::{Action, Answer, BODY_ID, reply_key},
+    marker,
 };
 use crate::{
     rules::Rules,
@@ -22,6 +23,9 @@ use crate::{
 /// In a day and a thread, someone without a role gets this many replies, and this many comments obeyed.
 const MOST_REPLIES: usize = 3;
 const MOST_ORDERS: usize = 10;
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// And each of their comments stops after this many writes.
+const MOST_ACTIONS: usize = 8;
 const MOST_REFUSALS: usize = 10;
 
 /// The commands of one comment.
@@ -111,21 +115,25 @@ impl Planner<'_> {
                 sender if self.thread.is_reporter(sender) => Who::Reporter,
                 _ => Who::Anyone,
             };
-            let (replies, obeyed) =
-                if standing == Who::Collaborator { (0, 0) } else { self.attention_given(&order.sender) };
-            let may_reply = self.may_comment() && replies < MOST_REPLIES;
+            let is_trusted = standing == Who::Collaborator;
+            let is_heard = is_trusted || self.hear(order);
+            let may_reply = self.may_comment() && (is_trusted || self.replies_to(&order.sender) < MOST_REPLIES);
+            let most_actions = if is_trusted { usize::MAX } else { self.plan.actions.len() + MOST_ACTIONS };
             let mut answer =
                 Answer { comment: order.comment, sender: order.sender.login.clone(), may_reply, ..Answer::default() };
             let (mut awaits_diagnosis, mut retitled) = (None, false);
-            for (line, command) in order.lines.iter().filter(|_| obeyed < MOST_ORDERS) {
+            for (line, command) in order.lines.iter().filter(|_| is_heard) {
                 let (word, arguments) = parse::split(line);
                 let (awaits_diagnosis, retitled) = (&mut awaits_diagnosis, &mut retitled);
                 let mut call =
                     Call { word, arguments, standing, originals, answer: &mut answer, awaits_diagnosis, retitled };
-                match call.require(command.who).and_then(|()| (command.run)(self, &mut call)) {
+                let has_room =
+                    effects::require(self.plan.actions.len() < most_actions, "that is too many changes at once");
+                match has_room.and(call.require(command.who)).and_then(|()| (command.run)(self, &mut call)) {
                     Ok(()) => answer.succeeded = true,
                     Err(why) if answer.refusals.len() < MOST_REFUSALS => {
                         let shown = crate::report::secrets::scrubbed(line, self.rules);
+                        let why = if shown == *line { why } else { "it was not done".into() };
                         answer.refusals.push(format!("{}: {why}.", code(&clip(&shown, 60))));
                     }
                     Err(_) => {}
@@ -138,27 +146,25 @@ impl Planner<'_> {
         }
     }
 
-    /// How many replies someone has had in the last day, and how many of their comments were obeyed.
-    fn attention_given(&self, sender: &User) -> (usize, usize) {
-        let memory = &self.plan.memory;
-        let planned = self
-            .plan
-            .actions
-            .iter()
-            .filter_map(|action| if let Action::Answer(answer) = action { Some(answer) } else { None });
-        let planned: Vec<_> = planned
-            .map(|answer| (answer, false))
-            .chain(self.waiting.iter().map(|(answer, asks)| (answer, *asks)))
-            .collect();
-        let (mut replies, mut obeyed) = (0, 0);
-        for comment in self.thread.comments.iter().filter(|comment| comment.user.is(sender)) {
-            if self.now.duration_since(comment.created_at) < SignedDuration::from_hours(24) {
-                let answer = planned.iter().find(|(answer, _)| answer.comment == comment.id);
-                let will_reply = answer.is_some_and(|(answer, is_request)| *is_request || answer.reply().is_some());
-                replies += usize::from(will_reply || memory.said.contains(&reply_key(comment.id)));
-                obeyed += usize::from(answer.is_some() || memory.done.contains(&comment.id));
-            }
-        }
-        (replies, obeyed)
+    /// Counts an order against its sender's day, and says whether it is within it. Deleting comments does not help.
+    fn hear(&mut self, order: &Order) -> bool {
+        let (heard, now) = (&mut self.plan.memory.heard, self.now);
+        heard.retain(|(comment, _, at)| *comment != order.comment && now.duration_since(*at) < DAY);
+        let is_within = heard.iter().filter(|(_, login, _)| *login == order.sender.login).count() < MOST_ORDERS;
+        heard.extend(is_within.then(|| (order.comment, order.sender.login.clone(), now)));
+        is_within
+    }
+
+    /// How many posts of ours, in the last day or in this plan, are addressed to someone.
+    pub(super) fn replies_to(&self, user: &User) -> usize {
+        let is_addressed = |body: &str| marker::text(body).starts_with(&format!("@{} ", user.login));
+        let ours = self.thread.comments.iter().filter(|comment| self.thread.our_key(comment).is_some());
+        let posted =
+            ours.filter(|comment| self.now.duration_since(comment.created_at) < DAY && is_addressed(&comment.body));
+        let planned = self.plan.actions.iter().filter(|action| match action {
+            Action::Answer(answer) => answer.sender == user.login && answer.reply().is_some(),
+            other => other.body().is_some_and(is_addressed),
+        });
+        posted.count() + planned.count() + self.waiting.iter().filter(|(answer, _)| answer.sender == user.login).count()
     }
 }

@@ -21,7 +21,9 @@ pub fn lines(markdown: &str) -> Vec<&str> {
         return Vec::new();
     }
     let inert = |(event, range): (Event, Range<usize>)| match event {
-        Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock) | Event::Code(_) | Event::InlineHtml(_) => Some(range),
+        Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock | Tag::BlockQuote(_))
+        | Event::Code(_)
+        | Event::InlineHtml(_) => Some(range),
         _ => None,
     };
     let mut inert: Vec<_> = Parser::new(markdown).into_offset_iter().filter_map(inert).collect();
