@@ -11,6 +11,7 @@ import socket
 import subprocess
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -42,7 +43,7 @@ def signed(payload: dict[str, Any]) -> tuple[str, dict[str, str]]:
 class GitHub(ThreadingHTTPServer):
     def __init__(self, issues: list[Issue]) -> None:
         super().__init__(("127.0.0.1", 0), Answers)
-        self.issues = issues
+        self.past, self.issues = issues, issues.copy()
         self.requests: list[str] = []
         self.comments: queue.Queue[float] = queue.Queue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -72,10 +73,11 @@ class Answers(BaseHTTPRequestHandler):
         path, query = url.path.removeprefix("/repos/acme/widget"), dict(parse_qsl(url.query))
         if number := re.fullmatch(r"/issues/(\d+)", path):
             self.send(self.server.issues[int(number[1]) - 1])
-        elif path == "/issues" and "since" not in query:
-            end = int(query.get("after", 0)) + 100
-            link = f'<{url.path}?after={end}>; rel="next"' if end < len(self.server.issues) else ""
-            self.send(self.server.issues[end - 100 : end], link=link)
+        elif path == "/issues":
+            past = self.server.past
+            start = bisect_left(past, query.get("since", ""), key=lambda issue: issue["updated_at"])
+            link = f'<{url.path}?page=2>; rel="next"' if start + 100 < len(past) else ""
+            self.send(past[start : start + 100], link=link)
         elif path.startswith("/contents"):
             self.send({}, 404)
         else:

@@ -10,13 +10,19 @@ use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
 use crate::text::among;
 
-pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(json: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(json: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(json)?.unwrap_or_default())
+}
+
+/// For keys that other exports use differently, such as an id that is text.
+fn number_or_zero<'de, D: Deserializer<'de>, T: TryFrom<i64> + Default>(json: D) -> Result<T, D::Error> {
+    Ok(serde_json::Value::deserialize(json)?.as_i64().and_then(|number| number.try_into().ok()).unwrap_or_default())
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct User {
+    #[serde(deserialize_with = "number_or_zero")]
     pub id: i64,
     pub login: String,
     #[serde(rename = "type", skip_serializing_if = "String::is_empty")]
@@ -78,7 +84,7 @@ pub struct Reactions {
 pub struct Issue {
     #[serde(deserialize_with = "or_default")]
     pub number: i64,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "number_or_zero")]
     pub id: i64,
     #[serde(deserialize_with = "or_default")]
     pub title: String,
@@ -100,7 +106,7 @@ pub struct Issue {
     pub kind: Option<Named>,
     #[serde(deserialize_with = "or_default")]
     pub locked: bool,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "number_or_zero")]
     pub comments: u32,
     #[serde(deserialize_with = "or_default")]
     pub created_at: Timestamp,

@@ -9,7 +9,7 @@ use crate::{
     history::Record,
     plan::lifecycle::{self, Verdict, after_days},
     rules::policy::SweepScope,
-    store::{Change, Detail, Select, Source},
+    store::{Change, Detail, Row, Select, Source},
     thread::Issue,
 };
 
@@ -49,16 +49,13 @@ impl Engine {
     pub async fn survey(&self, source: &Source, now: Timestamp) -> anyhow::Result<Survey> {
         let (api, config) = (self.api(source)?, self.config(source).await?);
         let (rules, knows_talk) = (&config.rules, self.knows_talk(source).await?);
-        let mut candidates = Vec::new();
-        for row in self.store.history_rows(source.id, Select::Open, Detail::Brief).await? {
-            let Some(record) = row.record()? else { continue };
+        let candidate = |row: &Row, record: Record| {
             let holds = |swept: &Swept| {
                 swept.updated == record.issue.updated_at && swept.rules == rules.digest && swept.until > now
             };
-            if let Some(since) = quiet_since(&record, &config, now) {
-                candidates.push((since, row.swept().filter(holds).map(|swept| swept.verdict), record));
-            }
-        }
+            Some((quiet_since(&record, &config, now)?, row.swept().filter(holds).map(|swept| swept.verdict), record))
+        };
+        let mut candidates = self.store.pick_history(source.id, Select::Open, Detail::Brief, candidate).await?;
         candidates.sort_by_key(|(since, _, record)| (*since, record.issue.number));
 
         let (mut survey, mut changes, mut reads) = (Survey::default(), 0, 0);

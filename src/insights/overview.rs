@@ -45,8 +45,7 @@ pub struct Overview {
 
 impl Overview {
     pub fn of(records: &[Record], rules: &Rules, now: Timestamp) -> Self {
-        let weeks_ago =
-            |record: &Record| ((now.as_second() - record.issue.created_at.as_second()).max(0) / WEEK) as usize;
+        let weeks_ago = |record: &Record| weeks_ago(record, now);
         let shown = records.iter().filter(|record| weeks_ago(record) < WEEKS).collect_vec();
         let counts = shown.iter().counts_by(|record| (weeks_ago(record), record.outcome.is_cause));
         let week = |ago: usize| Week {
@@ -95,18 +94,28 @@ fn commonest(records: &[&Record], field: &str) -> String {
     best.map(|(value, count)| format!("{value}\u{A0}({count})")).join(", ")
 }
 
+fn weeks_ago(record: &Record, now: Timestamp) -> usize {
+    ((now.as_second() - record.issue.created_at.as_second()).max(0) / WEEK) as usize
+}
+
+fn waits(record: &Record) -> bool {
+    let Record { issue, talk, .. } = record;
+    record.entry().closed.is_none()
+        && !talk.answered
+        && !is_insider(&issue.author_association)
+        && !issue.user.is_bot(&[])
+}
+
+/// Whether any of these lists has a use for the issue.
+pub fn is_shown(record: &Record, now: Timestamp) -> bool {
+    weeks_ago(record, now) < WEEKS || !record.outcome.withdrawn.is_empty() || waits(record)
+}
+
 /// The open issues from outsiders that no maintainer has answered, oldest first.
 pub fn waiting(records: &[Record]) -> Vec<&Issue> {
-    let waits = |record: &&Record| {
-        let Record { issue, talk, .. } = record;
-        record.entry().closed.is_none()
-            && !talk.answered
-            && !is_insider(&issue.author_association)
-            && !issue.user.is_bot(&[])
-    };
     records
         .iter()
-        .filter(waits)
+        .filter(|record| waits(record))
         .map(|record| &record.issue)
         .sorted_by_key(|issue| (issue.created_at, issue.number))
         .collect()

@@ -298,9 +298,11 @@ pub fn suggest(issues: &[Issue], rules: &Rules, templates: &Templates) -> Vec<Su
     suggestions
 }
 
+/// How much of a stored history is searched for suggestions.
+pub const NEWEST: usize = 20_000;
+
 /// The same for the newest part of a stored history, where a cause may also have come from an attachment.
 pub fn for_history(records: &[Record], rules: &Rules, templates: &Templates) -> Vec<Suggestion> {
-    const NEWEST: usize = 20_000;
     let unexplained = records.iter().filter(|record| !record.outcome.is_cause).tail(NEWEST);
     suggest(&unexplained.map(|record| record.issue.clone()).collect_vec(), rules, templates)
 }

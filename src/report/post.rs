@@ -85,7 +85,7 @@ struct Reader<'a> {
 
 impl Post {
     pub fn read(source: &str, text: &str, rules: &Rules, templates: &Templates) -> Self {
-        let text = regex!(r"\r+\n?").replace_all(text, "\n");
+        let text = regex!(r"\r*\n|\r").replace_all(text, "\n");
         let (text, secrets) = secrets::redact(&text, rules);
         let mut reader = Reader {
             rules,

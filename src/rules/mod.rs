@@ -115,7 +115,7 @@ pub struct Rules {
     pub signatures: Vec<Signature>,
     pub fields: Vec<Field>,
     pub secrets: Vec<Secret>,
-    /// Whether a report must show a sign of the pack's subject.
+    /// Whether a report must show a sign of the pack's subject to get anything from it.
     pub has_subject: bool,
     /// Signs that everything earlier in a log has passed.
     pub success: Vec<ProbeId>,
@@ -158,10 +158,8 @@ impl Rules {
     }
 
     pub fn shows_subject(&self, page: &Page) -> bool {
-        self.subject_sieve
-            .candidates(page)
-            .into_iter()
-            .any(|(probe, at)| self.probes[probe].pattern.match_at(page, at).is_some())
+        let is_sign = |(probe, at): (ProbeId, usize)| self.probes[probe].pattern.match_at(page, at).is_some();
+        self.has_subject && self.subject_sieve.candidates(page).into_iter().any(is_sign)
     }
 
     pub fn signature(&self, id: &str) -> Option<&Signature> {

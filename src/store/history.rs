@@ -31,6 +31,8 @@ pub enum Select {
     All,
     Open,
     One(i64),
+    /// Those within so many numbers of the highest.
+    Newest(i64),
     /// What changed after this row's `position`, gone issues included.
     ChangedAfter((i64, i64)),
 }
@@ -142,6 +144,10 @@ impl Store {
         let (condition, values) = match select {
             Select::All => ("number > $2 AND state < $3 ORDER BY number", [after, GONE]),
             Select::Open => ("number > $2 AND state = $3 ORDER BY number", [after, 1]),
+            Select::Newest(count) => (
+                "number > $2 AND number > (SELECT MAX(number) FROM history WHERE source = $1) - $3 ORDER BY number",
+                [after, count],
+            ),
             Select::One(number) => ("number = $2 AND number > $3", [number, after]),
             Select::ChangedAfter((change, number)) => {
                 ("(change, number) > ($2, $3) ORDER BY change, number", [change, number])
@@ -156,24 +162,29 @@ impl Store {
         query_as(AssertSqlSafe(sql)).bind(source).bind(values[0]).bind(values[1]).fetch_all(&self.pool).await
     }
 
-    pub async fn history_rows(&self, source: i64, select: Select, detail: Detail) -> Result<Vec<Row>> {
-        let mut rows: Vec<Row> = Vec::new();
+    /// What `pick` takes from each issue. The rest is never all in memory.
+    pub async fn pick_history<T>(
+        &self,
+        source: i64,
+        select: Select,
+        detail: Detail,
+        pick: impl Fn(&Row, Record) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let (mut picked, mut after) = (Vec::new(), 0);
         loop {
-            let page = self.history_page(source, select, detail, rows.last().map_or(0, |row| row.number)).await?;
-            let is_last = page.len() < PAGE_ROWS;
-            rows.extend(page);
-            if is_last {
-                return Ok(rows);
+            let page = self.history_page(source, select, detail, after).await?;
+            for row in &page {
+                picked.extend(row.record()?.and_then(|record| pick(row, record)));
+                after = row.number;
+            }
+            if page.len() < PAGE_ROWS {
+                return Ok(picked);
             }
         }
     }
 
     pub async fn history(&self, source: i64, select: Select, detail: Detail) -> Result<Vec<Record>> {
-        self.history_rows(source, select, detail)
-            .await?
-            .into_iter()
-            .filter_map(|row| row.record().transpose())
-            .collect()
+        self.pick_history(source, select, detail, |_, record| Some(record)).await
     }
 
     /// Drops the diagnoses of whole threads that found no cause, so that changed rules can have their say.

@@ -21,10 +21,22 @@ use crate::{
 const MOST_HOPS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String")]
 pub enum Kind {
     Bugzilla,
     Jira,
+}
+
+impl TryFrom<String> for Kind {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.to_lowercase().as_str() {
+            "bugzilla" => Ok(Self::Bugzilla),
+            "jira" => Ok(Self::Jira),
+            _ => Err(format!("a tracker's kind is \"bugzilla\" or \"jira\", not \"{name}\"")),
+        }
+    }
 }
 
 #[derive(Clone, Deserialize)]

@@ -20,9 +20,10 @@ use serde::Deserialize;
 use crate::{
     engine::{BROKEN_RULES, Engine},
     history::Record,
+    insights::overview,
     report::template::Templates,
     rules::{Rules, layers::Stack},
-    store::{Detail, Select, Source},
+    store::{Detail, Row, Select, Source},
 };
 
 /// Where the pages get their issues.
@@ -94,7 +95,11 @@ impl Site {
                 (records.clone(), records.iter().map(|record| record.issue.created_at).max().unwrap_or_default())
             }
             (Self::Live(engine), Some(source)) => {
-                (engine.store.history(source.id, select, detail).await?.into(), Timestamp::now())
+                let now = Timestamp::now();
+                let pick = |_: &Row, record| {
+                    Some(record).filter(|record| detail == Detail::Body || overview::is_shown(record, now))
+                };
+                (engine.store.pick_history(source.id, select, detail, pick).await?.into(), now)
             }
             (Self::Live(_), None) => (Arc::default(), Timestamp::now()),
         })

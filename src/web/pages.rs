@@ -142,7 +142,7 @@ struct UnexplainedPage {
 
 pub(super) async fn unexplained(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Page {
     let view = site.view(&choice).await?;
-    let (records, now) = site.records(&view, Select::All, Detail::Body).await?;
+    let (records, now) = site.records(&view, Select::Newest(suggest::NEWEST as i64), Detail::Body).await?;
     let page = tokio::task::spawn_blocking(move || {
         let found = suggest::for_history(&records, &view.rules, &view.templates);
         let items = items(&records, now);

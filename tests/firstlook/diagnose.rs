@@ -26,7 +26,7 @@ fn the_labelled_reports_are_read_right() {
     let desk = Desk::new();
     let cases =
         include_str!("../fixtures/reports.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    desk.write_lines("all.jsonl", cases.clone().map(|case| json!({ "title": case["title"], "body": case["body"] })));
+    desk.write_lines("all.jsonl", cases.clone());
     let mut wrong = Vec::new();
     for (case, found) in cases.zip(desk.run("diagnose all.jsonl --json").json()) {
         let allowed =
@@ -195,9 +195,10 @@ fn a_file_gives_the_same_however_it_was_saved() {
         [0xFF, 0xFE].into_iter().chain(text.encode_utf16().flat_map(u16::to_le_bytes)).collect::<Vec<u8>>()
     };
     let (clean, windows) = (desk.diagnose("a.md", NO_WORKERS), NO_WORKERS.replace('\n', "\r\n"));
-    let issue = json!({ "body": NO_WORKERS, "user": null, "labels": ["kind/bug"] });
+    let issue = json!({ "body": NO_WORKERS, "id": "I_kwDO", "comments": [], "user": null, "labels": ["kind/bug"] });
     for (name, contents) in [
         ("a.txt", format!("\u{FEFF}{windows}").into_bytes()),
+        ("a.md", NO_WORKERS.replace('\n', "\r").into_bytes()),
         ("A.MD", utf16(&windows)),
         ("a.json", format!("\u{FEFF}{issue:#}").into_bytes()),
         ("a.JSONL", utf16(&format!("\r\n{issue}\r\n\r\n"))),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use crate::support::{
-    NO_WORKERS, Scene, assert_has,
+    NO_WORKERS, PATIENCE, Scene, assert_has,
     github::{Fault, World},
     service::Service,
     world::{BOT, Repo},
@@ -234,12 +234,19 @@ async fn under_every_fault_at_once_nothing_is_lost_or_doubled() {
             replicas[victim] = Service::start(&scene.desk).await;
         }
     }
-    for number in 1..=issues {
-        scene
-            .github
-            .until(|world| world.repos[0].posts(number).len() >= 2 && !world.repos[0].reactions(number).is_empty())
-            .await;
-    }
+    // The last unlucky few would back off for minutes, so GitHub recovers for them.
+    let finished = |world: &World| {
+        world.repos[0]
+            .threads
+            .values()
+            .filter(|thread| thread.comments.len() >= 4 && !thread.reactions.is_empty())
+            .count() as i64
+    };
+    let patience = PATIENCE + Duration::from_secs(issues.unsigned_abs());
+    scene.github.until_within(patience, |world| finished(world) * 10 >= issues * 8).await;
+    scene.github.world().chaos = None;
+    scene.run("parked --retry").await.ok();
+    scene.github.until_within(patience, |world| finished(world) == issues).await;
     let world = scene.github.world();
     let repo = &world.repos[0];
     assert_eq!(world.count("DELETE"), 0, "a twin was posted and deleted");

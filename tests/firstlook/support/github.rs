@@ -119,9 +119,13 @@ impl GitHub {
 
     /// Waits until a request leaves the world in this state.
     pub async fn until(&self, holds: impl Fn(&World) -> bool) {
+        self.until_within(super::PATIENCE, holds).await;
+    }
+
+    pub async fn until_within(&self, patience: Duration, holds: impl Fn(&World) -> bool) {
         let mut changed = self.changed.subscribe();
         let wait = changed.wait_for(|()| holds(&self.world()));
-        tokio::time::timeout(super::PATIENCE, wait).await.expect("GitHub never reached the expected state").unwrap();
+        tokio::time::timeout(patience, wait).await.expect("GitHub never reached the expected state").unwrap();
     }
 }
 
