@@ -139,14 +139,23 @@ impl Settings {
         };
         let variables =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let variables = variables.filter(|(name, value)| is_ours(name) && !value.is_empty());
+        let variables: Vec<(String, String)> = variables.collect();
+        if let Some((name, _)) =
+            variables.iter().find(|(name, _)| name.starts_with("FIRSTLOOK_GITHUB_") && !is_ours(name))
+        {
+            anyhow::bail!("{name} needs two underscores: {}", name.replacen("GITHUB_", "GITHUB__", 1));
+        }
+        let variables = variables.into_iter().filter(|(name, value)| is_ours(name) && !value.is_empty());
         // Only lists are parsed: a secret such as 007 must not pass through a number.
         let (lists, texts) = variables.partition(|(name, _)| name.ends_with("REPOSITORIES") || name.ends_with("HOSTS"));
         let environment =
             |source| Environment::with_prefix("FIRSTLOOK").prefix_separator("_").separator("__").source(Some(source));
         let sources =
             sources.add_source(environment(texts)).add_source(environment(lists).try_parsing(true).list_separator(","));
-        let settings: Self = sources.build().and_then(Config::try_deserialize).context("the settings are wrong")?;
+        let settings: Self = sources.build().and_then(Config::try_deserialize).with_context(|| {
+            let places = file.map(|path| format!("{} or ", path.display())).unwrap_or_default();
+            format!("a setting is wrong, in {places}a {PREFIX}* variable (rules belong in a file of their own)")
+        })?;
         anyhow::ensure!(
             settings.github.writes_per_minute > 0,
             "github.writes_per_minute must be at least 1; use dry_run to write nothing"

@@ -1,6 +1,6 @@
 use std::{io::Write, path::Path, sync::Arc};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
 
 use super::{
@@ -13,9 +13,9 @@ use crate::{
     diagnosis::Diagnosis,
     engine::{Engine, Intent},
     insights::rehearsal::Rehearsal,
-    report::{archive, scan::Scan, template::Templates},
+    report::{archive, scan::Scan, secrets, template::Templates},
     rules::Rules,
-    text::regex,
+    text::{clip, regex},
     thread::Issue,
 };
 
@@ -80,7 +80,9 @@ fn each(args: &Args, mut diagnose: impl FnMut(&str) -> anyhow::Result<()>) -> an
 impl Args {
     fn render(&self, name: &str, issue: &Issue, attachment: Option<Scan>, rules: &Rules) -> std::io::Result<Vec<u8>> {
         let rehearsal = Rehearsal::new(issue, attachment, rules, &Templates::default());
-        let name = if issue.number == 0 { name.into() } else { format!("{name} #{}", issue.number) };
+        let number = if issue.number == 0 { String::new() } else { format!(" #{}", issue.number) };
+        let name =
+            format!("{name}{number}  {}", clip(&secrets::scrubbed(&issue.title, rules), 70)).trim_end().to_owned();
         let shown = Shown {
             name: &name,
             number: issue.number,
@@ -100,6 +102,11 @@ impl Args {
 
     fn file(&self, input: &str, rules: &Rules, out: &mut impl Write) -> anyhow::Result<()> {
         let path = Path::new(input);
+        ensure!(!path.is_dir(), "{input} is a folder; pack it first, as in `tar cz {input} | firstlook diagnose -`");
+        ensure!(
+            path.exists() || !regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_-]+$").is_match(input),
+            "there is no file {input}; a live issue is written {input}#NUMBER"
+        );
         match input::read(path)? {
             Input::Report(body) => {
                 out.write_all(&self.render(input, &Issue { body, ..Issue::default() }, None, rules)?)?
@@ -108,6 +115,7 @@ impl Args {
                 let scan = archive::scan(&path.file_name().unwrap_or_default().to_string_lossy(), reader, rules);
                 out.write_all(&self.render(input, &Issue::default(), Some(scan), rules)?)?;
             }
+            Input::Issues(issues) if issues.is_empty() => tracing::warn!("{input} holds no issue"),
             Input::Issues(issues) => {
                 for batch in issues.chunks(BATCH) {
                     let texts: Vec<_> = batch.par_iter().map(|issue| self.render(input, issue, None, rules)).collect();

@@ -1,6 +1,7 @@
-use std::io::{self, Write};
+use std::io::Write;
 
 use anyhow::{Context, anyhow, ensure};
+use itertools::Itertools;
 
 use super::{
     Setup,
@@ -9,7 +10,7 @@ use super::{
 use crate::{
     diagnosis::check,
     engine::Engine,
-    github::GitHub,
+    github::{self, GitHub},
     rules::problem::Problems,
     settings::{DEFAULT_DATABASE, Settings},
     store::{IN_MEMORY, Store, jobs::PARKED_AFTER},
@@ -28,17 +29,17 @@ struct Chart<W> {
 }
 
 impl<W: Write> Chart<W> {
-    fn note(&mut self, what: &str, outcome: anyhow::Result<String>, remedy: &str) -> io::Result<bool> {
-        match &outcome {
-            Ok(detail) => writeln!(self.out, "{GOOD}ok{GOOD:#}    {what}: {}", plain(detail))?,
-            Err(error) => writeln!(
-                self.out,
-                "{BAD}FAIL{BAD:#}  {what}: {}\n      {DIM}{remedy}{DIM:#}",
-                plain(&format!("{error:#}"))
-            )?,
-        }
+    fn note(&mut self, what: &str, outcome: anyhow::Result<String>, remedy: &str) -> bool {
+        let line = match &outcome {
+            Ok(detail) => format!("{GOOD}ok{GOOD:#}    {what}: {}", plain(detail)),
+            Err(error) => {
+                format!("{BAD}FAIL{BAD:#}  {what}: {}\n      {DIM}{remedy}{DIM:#}", plain(&format!("{error:#}")))
+            }
+        };
+        // The exit status must tell the truth even when nobody reads on.
+        writeln!(self.out, "{line}").and_then(|()| self.out.flush()).ok();
         self.all_well &= outcome.is_ok();
-        self.out.flush().map(|()| outcome.is_ok())
+        outcome.is_ok()
     }
 }
 
@@ -50,23 +51,23 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
         "webhook secret",
         secret,
         "Set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret. Only `serve` needs it.",
-    )?;
-    chart.note("addresses", addresses(settings), "Write each as host:port, such as 0.0.0.0:8080.")?;
+    );
+    chart.note("addresses", addresses(settings), "Write each as host:port, such as 0.0.0.0:8080.");
     let rules = setup.rules().and_then(|rules| match check::examples(&rules) {
         problems if problems.is_empty() => setup.model().map(|_| count(rules.signatures.len(), "signature")),
         problems => Err(Problems(problems).into()),
     });
-    let mut can_start = chart.note("rules", rules, "`firstlook rules check` lists each mistake with its line.")?;
+    let mut can_start = chart.note("rules", rules, "`firstlook rules check` lists each mistake with its line.");
     let remedy = "FIRSTLOOK_DATABASE_URL is sqlite://PATH in a folder that can be written, or postgres://USER:PASSWORD@HOST/NAME.";
-    can_start &= chart.note("database", database(settings).await, remedy)?;
-    can_start &= credentials(&mut chart, settings).await?;
+    can_start &= chart.note("database", database(settings).await, remedy);
+    can_start &= credentials(&mut chart, settings).await;
     let http = trackers::Http::new()?;
     for tracker in &settings.trackers {
         chart.note(
             &tracker.label(),
             tracker.check(&http).await,
             "Check its kind, url and product in the settings; it must answer without a login.",
-        )?;
+        );
     }
     if can_start {
         repositories(&mut chart, &*setup.engine().await?).await?;
@@ -80,7 +81,12 @@ fn addresses(settings: &Settings) -> anyhow::Result<String> {
     {
         std::net::ToSocketAddrs::to_socket_addrs(address).with_context(|| format!("`{address}` is no address"))?;
     }
-    Ok(format!("the webhook is on {}", settings.listen))
+    let is_taken = std::net::TcpListener::bind(&settings.listen).is_err();
+    Ok(format!(
+        "the webhook is on {}{}",
+        settings.listen,
+        if is_taken { ", which is in use: by firstlook, or else set FIRSTLOOK_LISTEN" } else { "" }
+    ))
 }
 
 async fn database(settings: &Settings) -> anyhow::Result<String> {
@@ -92,18 +98,23 @@ async fn database(settings: &Settings) -> anyhow::Result<String> {
     Ok(if url == IN_MEMORY { format!("{DEFAULT_DATABASE} will be created here") } else { "it takes writes".into() })
 }
 
-async fn credentials(chart: &mut Chart<impl Write>, settings: &Settings) -> io::Result<bool> {
-    let remedy = "Check the token, or the App's id and key, and FIRSTLOOK_GITHUB__API_URL. A token that cannot ask who it is needs FIRSTLOOK_GITHUB__LOGIN.";
-    let signed_in = async {
-        let github = GitHub::new(&settings.github)?;
-        github.require_credentials()?;
-        anyhow::Ok((github.me().await?.login.clone(), github))
+async fn credentials(chart: &mut Chart<impl Write>, settings: &Settings) -> bool {
+    let github = match GitHub::new(&settings.github).and_then(|github| github.require_credentials().map(|()| github)) {
+        Ok(github) => github,
+        Err(error) => return chart.note("credentials", Err(error), "docs/setup.md shows how to get them."),
     };
-    let (login, github) = match signed_in.await {
-        Ok(signed_in) => signed_in,
-        Err(error) => return chart.note("credentials", Err(error), remedy),
+    let login = github.me().await.map(|me| format!("writing as {}", me.login));
+    let remedy = match login {
+        Err(github::Error::Unavailable(_)) => "Check the network and FIRSTLOOK_GITHUB__API_URL.",
+        _ if github.is_app() => {
+            "Check that the App's id and key belong together, and that this machine's clock is right."
+        }
+        Err(github::Error::Unauthorized(_)) => "The token is wrong or has expired; make a new one.",
+        _ => "A token that cannot ask who it is needs FIRSTLOOK_GITHUB__LOGIN.",
     };
-    chart.note("credentials", Ok(format!("writing as {login}")), remedy)?;
+    if !chart.note("credentials", login.map_err(Into::into), remedy) {
+        return false;
+    }
     if github.is_app()
         && let Ok(app) = github.app().await
     {
@@ -118,7 +129,7 @@ async fn credentials(chart: &mut Chart<impl Write>, settings: &Settings) -> io::
             "App permissions",
             outcome,
             "Grant them under the App's Permissions & events, then accept them in each installation.",
-        )?;
+        );
         let lacking: Vec<_> =
             EVENTS.into_iter().filter(|event| !app.events.iter().any(|given| given == event)).collect();
         let outcome = match lacking.first() {
@@ -128,20 +139,24 @@ async fn credentials(chart: &mut Chart<impl Write>, settings: &Settings) -> io::
             }
             Some(_) => Ok(format!("enough; with {} too, changes would be noticed at once", lacking.join(", "))),
         };
-        chart.note("App events", outcome, "Tick them under the App's Permissions & events.")?;
+        chart.note("App events", outcome, "Tick them under the App's Permissions & events.");
         let installed = github.installations().await.map_err(Into::into).and_then(|found| match found.len() {
             0 => Err(anyhow!("none")),
             found => Ok(found.to_string()),
         });
-        chart.note("installations", installed, "Install the App on a repository, from the App's settings.")?;
+        chart.note("installations", installed, "Install the App on a repository, from the App's settings.");
     }
-    Ok(true)
+    true
 }
 
 async fn repositories(chart: &mut Chart<impl Write>, engine: &Engine) -> anyhow::Result<()> {
     let known =
         engine.store.sources().await?.into_iter().filter(|source| !source.is_tracker()).map(|source| source.name);
-    for name in itertools::Itertools::unique(engine.settings.repositories.iter().cloned().chain(known)) {
+    let names = engine.settings.repositories.iter().cloned().chain(known).unique().collect_vec();
+    if names.is_empty() {
+        chart.note("repositories", Ok("none is known yet; FIRSTLOOK_REPOSITORIES names some to check".into()), "");
+    }
+    for name in names {
         let outcome = async {
             let config = engine.config(&engine.source_named(&name).await?).await?;
             ensure!(config.problems.is_empty(), "{}", config.problems.join("; "));
@@ -151,7 +166,7 @@ async fn repositories(chart: &mut Chart<impl Write>, engine: &Engine) -> anyhow:
             &name,
             outcome.await,
             "The credentials must reach the repository, and its .github/firstlook.toml must pass `rules check`.",
-        )?;
+        );
     }
     Ok(())
 }

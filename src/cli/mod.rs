@@ -115,8 +115,8 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             out.write_all(&script).map(|()| true).map_err(Into::into)
         }
     };
-    out.flush()?;
-    outcome
+    let flushed = out.flush();
+    if outcome? { Ok(flushed.map(|()| true)?) } else { Ok(false) }
 }
 
 /// Commands on files never start a runtime.

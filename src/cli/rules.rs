@@ -20,7 +20,7 @@ use crate::{
     insights::suggest::suggest,
     report::template::Templates,
     rules::{
-        Rules,
+        REPOSITORY_FILE, Rules,
         problem::{Problems, hint},
     },
     store::{Detail, Select},
@@ -31,7 +31,7 @@ use crate::{
 pub enum Command {
     /// Validate rules and run their examples
     Check {
-        /// The rules; the same as --rules
+        /// The rules [default: --rules, else the built-in pack and any .github/firstlook.toml here]
         file: Option<PathBuf>,
         /// Show which issues of this history the rules would diagnose differently
         #[arg(long, value_name = "FILE.jsonl")]
@@ -64,6 +64,11 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
     match command {
         Command::Check { file, against, base } => {
             setup.settings.rules = file.or(setup.settings.rules);
+            // In a checkout, its own rules are in force too.
+            if setup.settings.rules.is_none() && Path::new(REPOSITORY_FILE).exists() {
+                check(&setup, out)?;
+                setup.settings.rules = Some(REPOSITORY_FILE.into());
+            }
             let Some(rules) = check(&setup, out)? else { return Ok(false) };
             if let Some(history) = against {
                 replay(&history, &Rules::compile(&setup::stack(base.as_deref())?)?, &rules, out)?;
@@ -104,7 +109,9 @@ fn check(setup: &Setup, out: &mut impl Write) -> anyhow::Result<Option<Rules>> {
         .map(|signature| signature.spec.examples.len() + signature.spec.counter_examples.len())
         .sum();
     let counts = [(rules.signatures.len(), "signature"), (rules.fields.len(), "field"), (examples, "example")];
-    writeln!(out, "{GOOD}ok{GOOD:#}: {}", counts.map(|(n, noun)| count(n, noun)).join(", "))?;
+    let name =
+        setup.settings.rules.as_ref().map_or_else(|| "the built-in pack".into(), |path| path.display().to_string());
+    writeln!(out, "{GOOD}ok{GOOD:#}: {} ({name})", counts.map(|(n, noun)| count(n, noun)).join(", "))?;
     Ok(Some(rules))
 }
 

@@ -120,7 +120,7 @@ impl Shown<'_> {
             row(
                 DIM,
                 "silent",
-                "the report shows no sign of the pack's subject, so nothing from the pack is posted",
+                "the report is not on the pack's subject, so nothing from the pack is posted; --rules names other rules",
                 "",
             )?;
         }

@@ -22,9 +22,13 @@ pub struct Args {
     /// Carry it out
     #[arg(long)]
     apply: bool,
-    /// Sweep as if it were this time, such as 2027-06-01T00:00:00Z
-    #[arg(long, value_name = "TIME")]
+    /// Sweep as if it were this time, such as 2027-06-01 or 2027-06-01T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = time)]
     now: Option<Timestamp>,
+}
+
+fn time(text: &str) -> Result<Timestamp, jiff::Error> {
+    text.parse().or_else(|error| format!("{text}T00:00:00Z").parse().map_err(|_| error))
 }
 
 fn describe(verdict: &Verdict, now: Timestamp) -> [String; 2] {

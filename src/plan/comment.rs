@@ -64,11 +64,8 @@ pub fn diagnosis(
 
 fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {
     let spec = &finding.signature.spec;
-    let (heading, caveat) = match spec.role {
-        Role::Cause => ("Likely cause", None),
-        Role::Symptom => ("Symptom", Some("This is only a symptom: several causes end this way.")),
-    };
-    let explanation = spec.explanation.as_deref().map(str::trim).into_iter().chain(caveat).join(" ");
+    let heading = if spec.role == Role::Cause { "Likely cause" } else { "Only a symptom so far" };
+    let explanation = spec.explanation.as_deref().unwrap_or_default().trim().into();
     let advice = spec.advice.as_ref().map(|advice| format!("**What to try:** {}", advice.trim()));
     let opening =
         [format!("**{heading}: {}**", spec.title), format!("> {}", evidence(&finding.evidence[0])), explanation];
@@ -138,7 +135,8 @@ fn gaps(gaps: &[Gap]) -> Option<String> {
 }
 
 fn other_findings(diagnosis: &Diagnosis) -> Option<String> {
-    let others = diagnosis.findings.iter().filter(|finding| diagnosis.may_post(finding.signature.from_pack)).skip(1);
+    let others = diagnosis.findings.iter().filter(|finding| diagnosis.may_post(finding.signature.from_pack));
+    let others = others.unique_by(|finding| &finding.evidence[0].text).skip(1);
     let line = |other: &Finding| format!("- {}: {}", other.signature.spec.title, evidence(&other.evidence[0]));
     let lines = others.take(MOST_OTHER_FINDINGS).map(line).join("\n");
     (!lines.is_empty()).then(|| format!("<details><summary>Also in the report</summary>\n\n{lines}\n\n</details>"))

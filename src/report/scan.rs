@@ -18,7 +18,7 @@ const FINAL_SECONDS: i64 = 5 * 60;
 /// A log that goes on this long after any failure has got over it.
 const FORGOTTEN_SECONDS: i64 = 24 * 60 * 60;
 const FINAL_LINES: u64 = 30;
-const EXCERPT_BYTES: usize = 300;
+const EXCERPT_BYTES: usize = 240;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Scan {
@@ -141,7 +141,7 @@ impl Log {
         let edge = FINAL_LINES as usize;
         self.extend(Extent {
             start: rows.clone().take(edge).find_map(time_of),
-            end: Moment::latest(rows.clone().rev().filter_map(time_of).take(edge)),
+            end: Moment::latest(rows.clone().rev().take(edge * edge).filter_map(time_of).take(edge)),
             last_line: first_line + rows.last().map_or(0, |row| page.line_of(row)),
         });
     }
@@ -226,6 +226,10 @@ fn excerpt(page: &Page, found: &Match, rules: &Rules) -> String {
     let lead = (EXCERPT_BYTES.saturating_sub(found.span.len()) / 2).clamp(40, 130);
     let start = line.floor_char_boundary(at.saturating_sub(lead).min(line.len() - EXCERPT_BYTES));
     let end = line.floor_char_boundary(start + EXCERPT_BYTES);
+    // A cut falls between words or fields, where there is such a place near.
+    let is_gap = |at: &usize| matches!(line.as_bytes().get(*at), Some(b' ' | b',') | None);
+    let start = if start == 0 { 0 } else { (start..start + 20).find(is_gap).map_or(start, |gap| gap + 1) };
+    let end = (end - 20..=end).rfind(is_gap).unwrap_or(end);
     let dots = |cut: bool| if cut { "…" } else { "" };
     format!("{}{}{}", dots(start > 0), line[start..end].trim(), dots(end < line.len()))
 }

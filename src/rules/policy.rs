@@ -7,6 +7,13 @@ fn strings<const N: usize>(items: [&str; N]) -> Vec<String> {
     items.map(String::from).into()
 }
 
+/// A date with or without quotes.
+fn date<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<jiff::civil::Date>, D::Error> {
+    let text = toml::Value::deserialize(value)?.to_string();
+    let date = text.trim_matches('"').get(..10).and_then(|date| date.parse().ok());
+    date.map(Some).ok_or_else(|| serde::de::Error::custom("write the date like 2027-01-31"))
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -139,6 +146,7 @@ pub struct Sweep {
     pub stale_message: Option<String>,
     pub rotten_message: Option<String>,
     pub close_message: Option<String>,
+    #[serde(deserialize_with = "date")]
     pub start_date: Option<jiff::civil::Date>,
     pub ignore_updates: bool,
     pub only_labels: Vec<String>,

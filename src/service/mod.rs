@@ -48,7 +48,7 @@ pub async fn serve(engine: Arc<Engine>, verifier: Verifier) -> anyhow::Result<()
         Err(error) if settings.admin_listen.is_none() => {
             tracing::warn!("{error:#}; set FIRSTLOOK_ADMIN_LISTEN to have them")
         }
-        Err(error) => return Err(error),
+        Err(error) => return Err(error.context("FIRSTLOOK_ADMIN_LISTEN is not usable")),
     }
     if let Some(address) = &settings.metrics_listen {
         sites.push((
@@ -56,7 +56,10 @@ pub async fn serve(engine: Arc<Engine>, verifier: Verifier) -> anyhow::Result<()
             Router::new().route("/metrics", get(metrics)).with_state(engine.clone()),
         ));
     }
-    sites.push((bind("webhook", &settings.listen).await?, webhook::router(worker.clone(), verifier)));
+    sites.push((
+        bind("webhook", &settings.listen).await.context("FIRSTLOOK_LISTEN is not usable")?,
+        webhook::router(worker.clone(), verifier),
+    ));
 
     let mut running = JoinSet::new();
     for (listener, router) in sites {

@@ -90,7 +90,10 @@ async fn a_rate_limit_is_waited_out_by_everything() {
     scene.open("No workers either", NO_WORKERS).await;
     let world = scene.github.world();
     let limited = world.requests.iter().position(|request| request.line.ends_with("/1/comments")).unwrap();
-    let next = world.requests[limited + 1..].iter().find(|request| !request.line.contains("sort=updated")).unwrap();
+    let next = world.requests[limited + 1..]
+        .iter()
+        .find(|request| request.line.contains("/issues/") && !request.line.contains("sort=updated"))
+        .unwrap();
     assert!(next.at - world.requests[limited].at >= Duration::from_secs(2), "{}", next.line);
     assert_eq!([1, 2].map(|number| world.repos[0].posts(number).len()), [1, 1]);
 }

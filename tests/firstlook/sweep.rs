@@ -128,7 +128,7 @@ async fn our_own_request_never_starts_the_clock_but_a_maintainers_label_does() {
 #[tokio::test]
 async fn it_can_stand_in_for_actions_stale_and_is_capped_oldest_first() {
     let settings = "scope = 'all'\nstale_days = 60\nrotten_days = -1\nclose_days = 7\nstale_label = 'Stale'\nstale_message = '/quiet'\n\
-        close_message = ''\nclose_label = 'expired'\nclose_reason = 'completed'\nlimit = 1";
+        close_message = ''\nclose_label = 'expired'\nclose_reason = 'completed'\nlimit = 1\nstart_date = 2020-01-31";
     let scene = scene_with(&format!("{ON}{settings}")).await;
     scene.github.with(|repo| [61, 70].map(|days| repo.back(days, |repo| repo.open("alice", "It breaks", "Help"))));
     assert_has(&sweep_after(&scene, 0).await, "1 left for the next run");
