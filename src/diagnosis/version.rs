@@ -156,7 +156,7 @@ impl Reader<'_> {
         })
     }
 
-    /// "The 4.4.3 OpenShift bundle".
+    /// "The 4.4.3 Widget bundle".
     fn is_named_after(&self, rest: &str) -> bool {
         rest.strip_prefix(' ').is_some_and(|rest| {
             self.version.names.starts(&rest[..rest.floor_char_boundary(LEAD_IN_BYTES)])

@@ -18,6 +18,8 @@ const FINAL_SECONDS: i64 = 5 * 60;
 /// A log that goes on this long after any failure has got over it.
 const FORGOTTEN_SECONDS: i64 = 24 * 60 * 60;
 const FINAL_LINES: u64 = 30;
+/// How far into a block, from either end, a timestamp is looked for.
+const EDGE_ROWS: usize = 500;
 const EXCERPT_BYTES: usize = 240;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -138,10 +140,9 @@ impl Log {
             }
         });
         let rows = 0..page.row_count();
-        let edge = FINAL_LINES as usize;
         self.extend(Extent {
-            start: rows.clone().take(edge).find_map(time_of),
-            end: Moment::latest(rows.clone().rev().take(edge * edge).filter_map(time_of).take(edge)),
+            start: rows.clone().take(EDGE_ROWS).find_map(time_of),
+            end: Moment::latest(rows.clone().rev().take(EDGE_ROWS).filter_map(time_of).take(FINAL_LINES as usize)),
             last_line: first_line + rows.last().map_or(0, |row| page.line_of(row)),
         });
     }

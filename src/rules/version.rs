@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, str::FromStr};
 
-/// `v4.5.0-0.okd` gives 4, 5, 0. A name such as `unreleased-master` gives none.
+/// `v4.5.0-0.nightly` gives 4, 5, 0. A name such as `unreleased-master` gives none.
 pub fn numbers(version: &str) -> Vec<u64> {
     let version = version.trim().trim_start_matches(['v', 'V']);
     let leading = version.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
@@ -74,7 +74,7 @@ mod tests {
         for (range, version, expected) in [
             ("4.2", "v4.2.8", Some(true)),
             ("4.2", "4.20.1", Some(false)),
-            (">=4.5", "4.5.0-0.okd-2020-10-15-235428", Some(true)),
+            (">=4.5", "4.5.0-0.nightly-2020-10-15-235428", Some(true)),
             (">=3.10, <4", "3.9.81", Some(false)),
             (">=3.10, <4", "v3.11.0+948efc6-96", Some(true)),
             ("<3.11.119", "3.11", None),

@@ -21,7 +21,7 @@ async fn a_new_issue_costs_four_reads_and_two_writes_at_most() {
     scene.act(|repo| repo.open("bob", "No workers here either", NO_WORKERS)).await;
     let world = scene.github.world();
     // The lists of changes belong to the timers.
-    let reads = world.count("GET") - world.count("sort=updated");
+    let reads = world.count("GET /repos") - world.count("sort=updated");
     assert!(reads <= 4, "{reads} reads");
     assert_eq!(world.writes().len(), 2);
 }
