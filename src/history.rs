@@ -11,7 +11,7 @@ use crate::{
     plan::{commands::parse, lifecycle, marker},
     report::{Report, secrets, template::Templates},
     rules::Rules,
-    thread::{Comment, Issue},
+    thread::{Comment, Issue, User, is_insider},
 };
 
 /// Longer than GitHub lets a body be, and than any search needs.
@@ -108,8 +108,28 @@ impl Talk {
         self.active_at.is_some() && self.active_at >= self.noticed_at
     }
 
+    /// Takes in comments, and gives the original that a maintainer last named for a closed issue.
+    /// `has_role` vouches for maintainers whom a comment's association does not show.
+    pub fn hear_all(
+        &mut self,
+        comments: &[Comment],
+        issue: &Issue,
+        has_role: impl Fn(&User) -> bool,
+        robots: &[String],
+    ) -> Option<i64> {
+        let mut original = None;
+        for comment in comments {
+            let is_maintainer = has_role(&comment.user) || is_insider(&comment.author_association);
+            self.hear(comment, issue, is_maintainer, robots);
+            if is_maintainer && !issue.is_open() {
+                original = parse::named_original(&comment.body).filter(|&named| named != issue.number).or(original);
+            }
+        }
+        original
+    }
+
     /// Comments may come in any order, and more than once.
-    pub fn hear(&mut self, comment: &Comment, issue: &Issue, is_maintainer: bool, robots: &[String]) {
+    fn hear(&mut self, comment: &Comment, issue: &Issue, is_maintainer: bool, robots: &[String]) {
         let (at, key) = (Some(comment.created_at), marker::key(&comment.body));
         let is_notice = key.is_some_and(|key| key.starts_with("stale:") || key.starts_with("rotten:"));
         if is_notice || lifecycle::sets_lifecycle(&comment.body) {
@@ -130,9 +150,4 @@ impl Talk {
         }
         self.others.retain(|_, spoke| Some(*spoke) >= self.reporter_at);
     }
-}
-
-/// The issue that a maintainer's comment names as this one's original.
-pub fn original_named(comment: &Comment, issue: &Issue, is_maintainer: bool) -> Option<i64> {
-    parse::named_original(&comment.body).filter(|&original| is_maintainer && original != issue.number)
 }

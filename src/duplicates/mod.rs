@@ -84,6 +84,22 @@ pub struct Related {
     pub title: String,
 }
 
+/// One list, best first, from the searches of several repositories and trackers.
+pub fn merged(mut issues: Vec<Related>, bugs: impl Iterator<Item = Related>) -> Vec<Related> {
+    let best_first = |a: &Related, b: &Related| b.suggested.cmp(&a.suggested).then(b.score.total_cmp(&a.score));
+    issues.sort_by(best_first);
+    // One issue is linked for a shared cause, and none besides for mere likeness.
+    if issues.first().is_some_and(|best| best.reason == Reason::SameCause) {
+        issues = issues
+            .into_iter()
+            .enumerate()
+            .filter(|(rank, other)| *rank == 0 || other.reason != Reason::SameCause)
+            .map(|(rank, other)| Related { suggested: rank == 0, ..other })
+            .collect();
+    }
+    issues.into_iter().chain(bugs).sorted_by(best_first).take(MOST_LISTED).collect()
+}
+
 pub struct Query<'a> {
     pub entry: Entry,
     pub terms: &'a Terms,

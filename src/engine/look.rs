@@ -8,7 +8,7 @@ use crate::{
     diagnosis::Diagnosis,
     duplicates::Related,
     github::{self, Api},
-    history::{Outcome, Record, Talk, original_named},
+    history::{Outcome, Record, Talk},
     plan::{
         Memory, Plan, Planner,
         commands::{self, Order, Originals},
@@ -55,7 +55,7 @@ pub struct Looked {
 }
 
 impl Engine {
-    /// `None` for a pull request.
+    /// `None` for a pull request, and for our own issue about broken rules.
     pub async fn look(&self, source: &Source, number: i64, intent: Intent) -> anyhow::Result<Option<Looked>> {
         let (api, config) = (self.api(source)?, self.config(source).await?);
         let rules = &*config.rules;
@@ -203,12 +203,9 @@ impl Engine {
         is_diagnosed: bool,
         closed_for: Option<i64>,
     ) -> sqlx::Result<()> {
-        let (issue, mut talk, mut original) = (&thread.issue, Talk::default(), None);
-        for comment in &thread.comments {
-            let is_maintainer = thread.is_maintainer(&comment.user) || is_insider(&comment.author_association);
-            talk.hear(comment, issue, is_maintainer, &config.rules.commands.robots);
-            original = original_named(comment, issue, is_maintainer && !issue.is_open()).or(original);
-        }
+        let (issue, mut talk) = (&thread.issue, Talk::default());
+        let original =
+            talk.hear_all(&thread.comments, issue, |user| thread.is_maintainer(user), &config.rules.commands.robots);
         // No delivery will tell us of our own closing.
         let closed = closed_for.filter(|_| issue.is_open()).map(|_| {
             let issue = crate::thread::Issue {
@@ -229,7 +226,7 @@ async fn read_originals(api: &Api, orders: &[Order]) -> github::Result<Originals
     for number in orders.iter().flat_map(Order::named_originals).unique().collect_vec() {
         match api.issue(number).await {
             Ok(original) => drop(originals.insert(number, original)),
-            Err(github::Error::NotFound | github::Error::Deleted | github::Error::Moved { .. }) => {}
+            Err(error) if error.is_gone() => {}
             Err(error) => return Err(error),
         }
     }

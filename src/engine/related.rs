@@ -10,7 +10,7 @@ use tokio::{sync::OwnedMutexGuard, time::timeout};
 use super::Engine;
 use crate::{
     diagnosis::Diagnosis,
-    duplicates::{MOST_LISTED, MOST_SUGGESTED, Query, Reason, Related, index::Index},
+    duplicates::{self, MOST_SUGGESTED, Query, Related, index::Index},
     history::Record,
     plan::comment::References,
     store::{Change, Detail, Select, Source},
@@ -96,19 +96,7 @@ impl Engine {
             diagnosis.lead().into_iter().flat_map(|lead| &lead.links).map(|link| self.state_of(link.url)).collect_vec();
         let (bugs, states) = tokio::join!(join_all(bugs), join_all(links));
 
-        // One issue is linked for a shared cause, and none besides for mere likeness.
-        related.sort_by(|a, b| b.suggested.cmp(&a.suggested).then(b.score.total_cmp(&a.score)));
-        if related.first().is_some_and(|best| best.reason == Reason::SameCause) {
-            related = related
-                .into_iter()
-                .enumerate()
-                .filter(|(rank, other)| *rank == 0 || other.reason != Reason::SameCause)
-                .map(|(rank, other)| Related { suggested: rank == 0, ..other })
-                .collect();
-        }
-        related.extend(bugs.into_iter().flatten());
-        related.sort_by(|a, b| b.suggested.cmp(&a.suggested).then(b.score.total_cmp(&a.score)));
-        related.truncate(MOST_LISTED);
+        let related = duplicates::merged(related, bugs.into_iter().flatten());
         Ok(References { related, bugs: states.into_iter().flatten().collect() })
     }
 

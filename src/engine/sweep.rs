@@ -122,13 +122,11 @@ impl Engine {
         let verdict =
             match self.look(source, issue.number, Intent { sweep: true, now: Some(now), ..Intent::default() }).await {
                 Ok(looked) => looked.and_then(|looked| looked.verdict),
-                Err(error) => match error.downcast_ref() {
-                    Some(github::Error::NotFound | github::Error::Deleted | github::Error::Moved { .. }) => {
-                        self.store.change_history(source.id, &[Change::Gone(issue.number)]).await?;
-                        None
-                    }
-                    _ => return Err(error),
-                },
+                Err(error) if error.downcast_ref().is_some_and(github::Error::is_gone) => {
+                    self.store.change_history(source.id, &[Change::Gone(issue.number)]).await?;
+                    None
+                }
+                Err(error) => return Err(error),
             };
         if let Some(verdict) = &verdict {
             self.keep_verdict(source, config, issue, verdict).await?;

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::{Config, Engine};
 use crate::{
     github::{self, Api, Optional, Page},
-    history::{Record, original_named},
+    history::Record,
     report::template::Templates,
     rules::Rules,
     store::{
         Change, Detail, Select, Source,
         jobs::{Task, Wish},
     },
-    thread::{Comment, Issue, is_insider},
+    thread::{Comment, Issue},
     trackers::{self, Bug},
 };
 
@@ -148,12 +148,7 @@ impl Engine {
             else {
                 continue;
             };
-            let mut original = None;
-            for comment in &comments {
-                let is_maintainer = is_insider(&comment.author_association);
-                talk.hear(comment, &issue, is_maintainer, &config.rules.commands.robots);
-                original = original_named(comment, &issue, is_maintainer && !issue.is_open()).or(original);
-            }
+            let original = talk.hear_all(&comments, &issue, |_| false, &config.rules.commands.robots);
             heard.push((number, talk, original));
         }
         let changes = heard.iter().map(|(number, talk, original)| Change::Heard {

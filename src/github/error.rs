@@ -36,6 +36,11 @@ pub(super) fn header<T: std::str::FromStr>(headers: &HeaderMap, name: &str) -> O
 }
 
 impl Error {
+    /// What was asked for is not at that address, or not for us.
+    pub fn is_gone(&self) -> bool {
+        matches!(self, Self::NotFound | Self::Deleted | Self::Moved { .. })
+    }
+
     /// Locked, archived, forbidden and rate-limited are all 403; only the message and headers tell.
     pub(super) fn of(status: StatusCode, headers: &HeaderMap, message: &str) -> Self {
         let says = |words: &str| message.to_lowercase().contains(words);

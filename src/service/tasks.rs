@@ -52,7 +52,7 @@ impl Worker {
             }
             // A read right after the delivery may reach a replica of GitHub's that lags.
             (Some(Error::NotFound), Task::Issue(_)) if job.attempts < 3 => Err(error),
-            (Some(Error::Moved { .. } | Error::Deleted | Error::NotFound), Task::Issue(number)) => {
+            (Some(refusal), Task::Issue(number)) if refusal.is_gone() => {
                 tracing::info!("the issue is gone");
                 engine.store.change_history(source.id, &[Change::Gone(number)]).await?;
                 Ok(None)
