@@ -15,10 +15,7 @@ use crate::{
         post::{Line, Post, Voice},
     },
     rules::{Choice, Field, schema::Wording},
-    text::{
-        regex,
-        words::{heading_key, key},
-    },
+    text::{regex, words::key},
 };
 
 /// A line that names this many values is a list of options.
@@ -84,13 +81,6 @@ impl Reader<'_> {
     fn read_post(&self, post: &Post) -> Vec<Reading> {
         let mut readings = Vec::new();
         let mut answer_paragraph = None;
-        let own_headings: Vec<Vec<String>> = self
-            .field
-            .spec
-            .values
-            .values()
-            .map(|value| value.headings.iter().map(|heading| heading_key(heading)).collect())
-            .collect();
         for line in &post.lines {
             let mut add = |value: usize, basis| {
                 if !readings.iter().any(|known: &Reading| known.basis == basis && known.value == self.name(value)) {
@@ -105,7 +95,7 @@ impl Reader<'_> {
             let answered = |headings: &Vec<String>| {
                 line.answer_to(headings).is_some_and(|answer| answer.contains(char::is_numeric))
             };
-            own_headings.iter().positions(answered).for_each(|value| add(value, Basis::Answer));
+            self.choice.headings.iter().positions(answered).for_each(|value| add(value, Basis::Answer));
             // Only the first paragraph that names a value is the answer; a section may run on to other things.
             let answer = line
                 .answer_to(&self.field.headings)

@@ -102,7 +102,7 @@ impl Engine {
             (Record::read(&thread.issue, rules, &config.templates), None)
         };
         let verdict = match intent.sweep {
-            true => Some(planner.sweep(self.store.originals(source.id).await?.contains(&number))),
+            true => Some(planner.sweep(self.store.is_original(source.id, number).await?)),
             false => (intent.triage && planner.revive()).then_some(Verdict::Revived),
         };
         let plan = planner.finish();

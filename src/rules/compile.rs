@@ -153,6 +153,7 @@ impl Compiler<'_> {
     }
 
     fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
+        let keys = |headings: &[String]| headings.iter().map(|heading| heading_key(heading)).collect::<Vec<_>>();
         let kind = if spec.values.is_empty() {
             FieldKind::Version(VersionField {
                 shape: self.regex(spec.pattern.as_deref().unwrap_or(ANY_VERSION))?,
@@ -172,7 +173,8 @@ impl Compiler<'_> {
                 }
             }
             spellings.extend(spec.ignore.iter().cloned());
-            FieldKind::Choice(Choice { spellings: spellings.into(), meanings, clues })
+            let headings = spec.values.values().map(|value| keys(&value.headings)).collect();
+            FieldKind::Choice(Choice { spellings: spellings.into(), meanings, clues, headings })
         };
         if let Some(label) = &spec.label
             && regex!(r"\{(?:value|major|minor)\}").replace_all(label, "").contains(['{', '}'])
@@ -182,7 +184,7 @@ impl Compiler<'_> {
         let defines = |layer: &&Layer| layer.files.iter().any(|file| file.parsed.fields.contains_key(&name));
         Some(Field {
             from_pack: self.stack.layers.iter().rfind(defines).is_some_and(is_pack),
-            headings: spec.headings.iter().map(|heading| heading_key(heading)).collect(),
+            headings: keys(&spec.headings),
             ask_unless: self.probes(&spec.ask_unless, Purpose::Presence),
             name,
             spec,

@@ -86,6 +86,8 @@ pub struct Choice {
     pub meanings: Vec<(usize, bool)>,
     /// Each clue, with its value's index.
     pub clues: Vec<(ProbeId, usize)>,
+    /// For each value, the keys of its own headings.
+    pub headings: Vec<Vec<String>>,
 }
 
 pub struct VersionField {

@@ -193,10 +193,10 @@ impl Store {
         query(sql).bind(source).execute(&self.pool).await.map(drop)
     }
 
-    /// The issues in whose favour others were closed.
-    pub async fn originals(&self, source: i64) -> Result<Vec<i64>> {
-        let sql = "SELECT DISTINCT duplicate_of FROM history WHERE source = $1 AND duplicate_of IS NOT NULL";
-        query_scalar(sql).bind(source).fetch_all(&self.pool).await
+    /// Whether another issue was closed in this one's favour.
+    pub async fn is_original(&self, source: i64, number: i64) -> Result<bool> {
+        let sql = "SELECT 1 FROM history WHERE source = $1 AND duplicate_of = $2 LIMIT 1";
+        Ok(query(sql).bind(source).bind(number).fetch_optional(&self.pool).await?.is_some())
     }
 
     pub async fn save_swept(&self, source: i64, number: i64, swept: &impl Serialize) -> Result<()> {
