@@ -13,9 +13,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     names.retain(|name| name.ends_with(".toml"));
     names.sort();
-    let mut code = format!("const PACK_NAME: &str = {PACK_NAME:?};\nconst BUILT_IN: &[(&str, &str)] = &[\n");
+    let mut code =
+        format!("const PACK_NAME: &str = {PACK_NAME:?};\nconst BUILT_IN: &[(&str, &str)] = &[\n");
     for name in names {
-        writeln!(code, r#"({name:?}, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/{name}"))),"#)?;
+        writeln!(
+            code,
+            r#"({name:?}, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/{name}"))),"#
+        )?;
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("built_in.rs"), code + "];")?)
+    Ok(fs::write(
+        Path::new(&env::var("OUT_DIR")?).join("built_in.rs"),
+        code + "];",
+    )?)
 }

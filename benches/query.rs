@@ -17,16 +17,34 @@ use rayon::prelude::*;
 const QUERIES: usize = 1000;
 
 fn main() -> anyhow::Result<()> {
-    let Some(path) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else { return Ok(()) };
-    let issues: Vec<Issue> =
-        std::fs::read_to_string(path)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-    let (rules, templates, mut index) = (Rules::compile(&Stack::pack())?, Templates::default(), Index::default());
+    let Some(path) = std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'))
+    else {
+        return Ok(());
+    };
+    let issues: Vec<Issue> = std::fs::read_to_string(path)?
+        .lines()
+        .map(serde_json::from_str)
+        .collect::<Result<_, _>>()?;
+    let (rules, templates, mut index) = (
+        Rules::compile(&Stack::pack())?,
+        Templates::default(),
+        Index::default(),
+    );
     let (earlier, asked) = issues.split_at(issues.len().saturating_sub(QUERIES));
-    for record in earlier.par_iter().map(|issue| Record::read(issue, &rules, &templates)).collect::<Vec<_>>() {
+    for record in earlier
+        .par_iter()
+        .map(|issue| Record::read(issue, &rules, &templates))
+        .collect::<Vec<_>>()
+    {
         index.insert(record.entry(), &record.terms);
     }
     let time = |issue: &Issue| {
-        let (entry, report) = (Record::read(issue, &rules, &templates).entry(), Report::of(issue, &rules, &templates));
+        let (entry, report) = (
+            Record::read(issue, &rules, &templates).entry(),
+            Report::of(issue, &rules, &templates),
+        );
         let started = Instant::now();
         let terms = Terms::of(&report, &rules);
         let query = Query {
@@ -42,6 +60,10 @@ fn main() -> anyhow::Result<()> {
     };
     let mut times: Vec<f64> = asked.iter().map(time).collect();
     times.sort_by(f64::total_cmp);
-    println!("{} {}", times[times.len() / 2], times[times.len() * 99 / 100]);
+    println!(
+        "{} {}",
+        times[times.len() / 2],
+        times[times.len() * 99 / 100]
+    );
     Ok(())
 }

@@ -38,14 +38,23 @@ pub struct Outcome {
 impl Outcome {
     /// From the title and body alone.
     pub fn read(issue: &Issue, rules: &Rules, templates: &Templates) -> Self {
-        Self::of(&Diagnosis::of(&Report::of(issue, rules, templates), rules, &[]), &[])
+        Self::of(
+            &Diagnosis::of(&Report::of(issue, rules, templates), rules, &[]),
+            &[],
+        )
     }
 
     pub fn of(diagnosis: &Diagnosis, withdrawn: &[String]) -> Self {
-        let posted = diagnosis.rules.fields.iter().filter(|field| diagnosis.may_post(field.from_pack));
+        let posted = diagnosis
+            .rules
+            .fields
+            .iter()
+            .filter(|field| diagnosis.may_post(field.from_pack));
         Self {
             fields: posted
-                .filter_map(|field| Some((field.name.clone(), diagnosis.value(&field.name)?.into())))
+                .filter_map(|field| {
+                    Some((field.name.clone(), diagnosis.value(&field.name)?.into()))
+                })
                 .collect(),
             signature: diagnosis.lead().map(|lead| lead.signature.spec.id.clone()),
             is_cause: diagnosis.cause().is_some(),
@@ -62,25 +71,47 @@ impl Record {
     /// From the title and body alone.
     pub fn read(issue: &Issue, rules: &Rules, templates: &Templates) -> Self {
         let report = Report::of(issue, rules, templates);
-        Self::new(issue, &report, Outcome::of(&Diagnosis::of(&report, rules, &[]), &[]), rules)
+        Self::new(
+            issue,
+            &report,
+            Outcome::of(&Diagnosis::of(&report, rules, &[]), &[]),
+            rules,
+        )
     }
 
     pub fn new(issue: &Issue, report: &Report, outcome: Outcome, rules: &Rules) -> Self {
         // PostgreSQL's text cannot hold a NUL.
-        let scrubbed = |text: &str| crate::text::clip(&secrets::scrubbed(text, rules), LONGEST_BODY).replace('\0', " ");
-        let issue = Issue { title: scrubbed(&issue.title), body: scrubbed(&issue.body), ..issue.clone() };
-        Self { issue, terms: Terms::of(report, rules), outcome, talk: Talk::default() }
+        let scrubbed = |text: &str| {
+            crate::text::clip(&secrets::scrubbed(text, rules), LONGEST_BODY).replace('\0', " ")
+        };
+        let issue = Issue {
+            title: scrubbed(&issue.title),
+            body: scrubbed(&issue.body),
+            ..issue.clone()
+        };
+        Self {
+            issue,
+            terms: Terms::of(report, rules),
+            outcome,
+            talk: Talk::default(),
+        }
     }
 
     pub fn entry(&self) -> Entry {
         let issue = &self.issue;
-        let closed = issue.closed_at.or((!issue.is_open()).then_some(issue.updated_at));
+        let closed = issue
+            .closed_at
+            .or((!issue.is_open()).then_some(issue.updated_at));
         let is_reopened = issue.state == "open";
         Entry {
             number: issue.number,
             created: issue.created_at.as_second(),
             closed: closed.filter(|_| !is_reopened).map(Timestamp::as_second),
-            author: if issue.user.login.is_empty() { 0 } else { terms::hash(&[issue.user.login.as_bytes()]) },
+            author: if issue.user.login.is_empty() {
+                0
+            } else {
+                terms::hash(&[issue.user.login.as_bytes()])
+            },
             duplicate_of: issue.duplicate_of,
             cause: self.outcome.cause().map(Into::into),
         }
@@ -122,7 +153,9 @@ impl Talk {
             let is_maintainer = has_role(&comment.user) || is_insider(&comment.author_association);
             self.hear(comment, issue, is_maintainer, robots);
             if is_maintainer && !issue.is_open() {
-                original = parse::named_original(&comment.body).filter(|&named| named != issue.number).or(original);
+                original = parse::named_original(&comment.body)
+                    .filter(|&named| named != issue.number)
+                    .or(original);
             }
         }
         original
@@ -131,7 +164,8 @@ impl Talk {
     /// Comments may come in any order, and more than once.
     fn hear(&mut self, comment: &Comment, issue: &Issue, is_maintainer: bool, robots: &[String]) {
         let (at, key) = (Some(comment.created_at), marker::key(&comment.body));
-        let is_notice = key.is_some_and(|key| key.starts_with("stale:") || key.starts_with("rotten:"));
+        let is_notice =
+            key.is_some_and(|key| key.starts_with("stale:") || key.starts_with("rotten:"));
         if is_notice || lifecycle::sets_lifecycle(&comment.body) {
             self.noticed_at = self.noticed_at.max(at);
         }
@@ -148,6 +182,7 @@ impl Talk {
             *last = comment.created_at.max(*last);
             self.answered |= is_maintainer;
         }
-        self.others.retain(|_, spoke| Some(*spoke) >= self.reporter_at);
+        self.others
+            .retain(|_, spoke| Some(*spoke) >= self.reporter_at);
     }
 }

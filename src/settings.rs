@@ -105,9 +105,12 @@ impl Default for GitHubSettings {
             login: None,
             writes_per_minute: 60,
             timeout_seconds: 15,
-            attachment_hosts: ["objects.githubusercontent.com", "github-production-*.s3.amazonaws.com"]
-                .map(String::from)
-                .into(),
+            attachment_hosts: [
+                "objects.githubusercontent.com",
+                "github-production-*.s3.amazonaws.com",
+            ]
+            .map(String::from)
+            .into(),
         }
     }
 }
@@ -115,43 +118,63 @@ impl Default for GitHubSettings {
 impl GitHubSettings {
     pub fn api_url(&self) -> anyhow::Result<Url> {
         let url = self.api_url.as_deref().unwrap_or("https://api.github.com");
-        let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        parsed.with_context(|| format!("the API URL `{url}` is no web address; write it like https://HOST/api/v3"))
+        let parsed = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        parsed.with_context(|| {
+            format!("the API URL `{url}` is no web address; write it like https://HOST/api/v3")
+        })
     }
 }
 
 impl Settings {
     pub fn database_url(&self) -> String {
-        self.database_url
-            .as_ref()
-            .map_or_else(|| format!("sqlite://{DEFAULT_DATABASE}"), |url| url.expose_secret().into())
+        self.database_url.as_ref().map_or_else(
+            || format!("sqlite://{DEFAULT_DATABASE}"),
+            |url| url.expose_secret().into(),
+        )
     }
 
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let mut sources = Config::builder();
         if let Some(path) = file {
             let text = std::fs::File::open(path).and_then(crate::text::read);
-            let text = text.with_context(|| format!("cannot read the settings in {}", path.display()))?;
+            let text =
+                text.with_context(|| format!("cannot read the settings in {}", path.display()))?;
             sources = sources.add_source(File::from_str(&text, FileFormat::Toml));
         }
         let is_ours = |name: &str| {
-            name.strip_prefix(PREFIX).is_some_and(|name| VARIABLES.contains(&name) || name.starts_with("GITHUB__"))
+            name.strip_prefix(PREFIX)
+                .is_some_and(|name| VARIABLES.contains(&name) || name.starts_with("GITHUB__"))
         };
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
         let variables: Vec<(String, String)> = variables.collect();
-        if let Some((name, _)) =
-            variables.iter().find(|(name, _)| name.starts_with("FIRSTLOOK_GITHUB_") && !is_ours(name))
+        if let Some((name, _)) = variables
+            .iter()
+            .find(|(name, _)| name.starts_with("FIRSTLOOK_GITHUB_") && !is_ours(name))
         {
-            anyhow::bail!("{name} needs two underscores: {}", name.replacen("GITHUB_", "GITHUB__", 1));
+            anyhow::bail!(
+                "{name} needs two underscores: {}",
+                name.replacen("GITHUB_", "GITHUB__", 1)
+            );
         }
-        let variables = variables.into_iter().filter(|(name, value)| is_ours(name) && !value.is_empty());
+        let variables = variables
+            .into_iter()
+            .filter(|(name, value)| is_ours(name) && !value.is_empty());
         // Only lists are parsed: a secret such as 007 must not pass through a number.
-        let (lists, texts) = variables.partition(|(name, _)| name.ends_with("REPOSITORIES") || name.ends_with("HOSTS"));
-        let environment =
-            |source| Environment::with_prefix("FIRSTLOOK").prefix_separator("_").separator("__").source(Some(source));
-        let sources =
-            sources.add_source(environment(texts)).add_source(environment(lists).try_parsing(true).list_separator(","));
+        let (lists, texts) = variables
+            .partition(|(name, _)| name.ends_with("REPOSITORIES") || name.ends_with("HOSTS"));
+        let environment = |source| {
+            Environment::with_prefix("FIRSTLOOK")
+                .prefix_separator("_")
+                .separator("__")
+                .source(Some(source))
+        };
+        let sources = sources
+            .add_source(environment(texts))
+            .add_source(environment(lists).try_parsing(true).list_separator(","));
         let settings: Self = sources.build().and_then(Config::try_deserialize).with_context(|| {
             let places = file.map(|path| format!("{} or ", path.display())).unwrap_or_default();
             format!("a setting is wrong, in {places}a {PREFIX}* variable (rules belong in a file of their own)")

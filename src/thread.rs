@@ -10,13 +10,20 @@ use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
 use crate::text::among;
 
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(json: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    json: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(json)?.unwrap_or_default())
 }
 
 /// For keys that other exports use differently, such as an id that is text.
-fn number_or_zero<'de, D: Deserializer<'de>, T: TryFrom<i64> + Default>(json: D) -> Result<T, D::Error> {
-    Ok(serde_json::Value::deserialize(json)?.as_i64().and_then(|number| number.try_into().ok()).unwrap_or_default())
+fn number_or_zero<'de, D: Deserializer<'de>, T: TryFrom<i64> + Default>(
+    json: D,
+) -> Result<T, D::Error> {
+    Ok(serde_json::Value::deserialize(json)?
+        .as_i64()
+        .and_then(|number| number.try_into().ok())
+        .unwrap_or_default())
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,7 +40,9 @@ impl User {
     /// By id where both have one, since a deleted account's login can be taken again.
     pub fn is(&self, other: &Self) -> bool {
         match (self.id, other.id) {
-            (0, _) | (_, 0) => !self.login.is_empty() && self.login.eq_ignore_ascii_case(&other.login),
+            (0, _) | (_, 0) => {
+                !self.login.is_empty() && self.login.eq_ignore_ascii_case(&other.login)
+            }
             (id, other_id) => id == other_id,
         }
     }
@@ -200,12 +209,19 @@ impl Thread {
     }
 
     pub fn our_post(&self, key: &str) -> Option<&Comment> {
-        self.comments.iter().find(|comment| self.our_key(comment) == Some(key))
+        self.comments
+            .iter()
+            .find(|comment| self.our_key(comment) == Some(key))
     }
 
     /// The comments that people wrote.
-    pub fn replies<'a>(&'a self, robots: &'a [String]) -> impl DoubleEndedIterator<Item = &'a Comment> {
-        self.comments.iter().filter(|comment| !comment.user.is_bot(robots) && self.our_key(comment).is_none())
+    pub fn replies<'a>(
+        &'a self,
+        robots: &'a [String],
+    ) -> impl DoubleEndedIterator<Item = &'a Comment> {
+        self.comments
+            .iter()
+            .filter(|comment| !comment.user.is_bot(robots) && self.our_key(comment).is_none())
     }
 
     /// A comment's text with blank lines where it quotes an earlier post of the thread, such as ours.
@@ -218,9 +234,17 @@ impl Thread {
                 .chain([&self.issue.body])
         };
         let is_quoted = |line: &str| {
-            line.starts_with('>') && earlier().any(|text| text.contains(line.trim_start_matches(['>', ' ']).trim_end()))
+            line.starts_with('>')
+                && earlier()
+                    .any(|text| text.contains(line.trim_start_matches(['>', ' ']).trim_end()))
         };
-        itertools::join(comment.body.lines().map(|line| if is_quoted(line) { "" } else { line }), "\n")
+        itertools::join(
+            comment
+                .body
+                .lines()
+                .map(|line| if is_quoted(line) { "" } else { line }),
+            "\n",
+        )
     }
 
     /// The last time that this label was added or removed.

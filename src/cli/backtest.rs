@@ -47,11 +47,28 @@ pub fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<boo
         Ok(())
     })?;
     if args.open {
-        let name = args.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let router = web::router(Site::File { name, records: records.into(), stack, rules: rules.into() });
+        let name = args
+            .file
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let router = web::router(Site::File {
+            name,
+            records: records.into(),
+            stack,
+            rules: rules.into(),
+        });
         return block_on(async {
-            let listener =
-                service::bind("pages", setup.settings.admin_listen.as_deref().unwrap_or("127.0.0.1:0")).await?;
+            let listener = service::bind(
+                "pages",
+                setup
+                    .settings
+                    .admin_listen
+                    .as_deref()
+                    .unwrap_or("127.0.0.1:0"),
+            )
+            .await?;
             let url = format!("http://{}/", listener.local_addr()?);
             writeln!(out, "The pages are at {url} until Ctrl-C.").and_then(|()| out.flush())?;
             // Without a desktop there is no browser to open, and the address is enough.
@@ -69,9 +86,16 @@ pub fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<boo
 
 fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     let share = |name: &str, part: usize, whole: usize| {
-        format!("  {name:34}{part:>7} {:>6.1}%\n", 100.0 * part as f64 / whole.max(1) as f64)
+        format!(
+            "  {name:34}{part:>7} {:>6.1}%\n",
+            100.0 * part as f64 / whole.max(1) as f64
+        )
     };
-    writeln!(out, "{BOLD}{}{BOLD:#}", text::count(summary.issues, "issue"))?;
+    writeln!(
+        out,
+        "{BOLD}{}{BOLD:#}",
+        text::count(summary.issues, "issue")
+    )?;
     for (name, part) in [
         ("labelled", summary.labelled),
         ("explained by a known cause", summary.explained),
@@ -83,10 +107,38 @@ fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         write!(out, "{}", share(name, part, summary.issues))?;
     }
     if summary.marked > 0 {
-        writeln!(out, "\n{BOLD}{}{BOLD:#}", text::count(summary.marked, "marked duplicate"))?;
-        write!(out, "{}", share("original first (recall@1)", summary.found_within(1), summary.marked))?;
-        write!(out, "{}", share("among the best five (recall@5)", summary.found_within(5), summary.marked))?;
-        write!(out, "{}", share("linked in the comment", summary.linked_rightly, summary.marked))?;
+        writeln!(
+            out,
+            "\n{BOLD}{}{BOLD:#}",
+            text::count(summary.marked, "marked duplicate")
+        )?;
+        write!(
+            out,
+            "{}",
+            share(
+                "original first (recall@1)",
+                summary.found_within(1),
+                summary.marked
+            )
+        )?;
+        write!(
+            out,
+            "{}",
+            share(
+                "among the best five (recall@5)",
+                summary.found_within(5),
+                summary.marked
+            )
+        )?;
+        write!(
+            out,
+            "{}",
+            share(
+                "linked in the comment",
+                summary.linked_rightly,
+                summary.marked
+            )
+        )?;
     }
     for (rank, (id, count)) in summary.top_signatures().take(10).enumerate() {
         if rank == 0 {

@@ -40,8 +40,10 @@ pub struct Args {
 }
 
 fn live_issue(input: &str) -> Option<(String, i64)> {
-    let parts = regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+)(?:#|/issues/)([0-9]+)/?(?:[?#].*)?$")
-        .captures(input)?;
+    let parts = regex!(
+        r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+)(?:#|/issues/)([0-9]+)/?(?:[?#].*)?$"
+    )
+    .captures(input)?;
     Some((parts[1].into(), parts[2].parse().ok()?)).filter(|_| !Path::new(input).exists())
 }
 
@@ -78,11 +80,25 @@ fn each(args: &Args, mut diagnose: impl FnMut(&str) -> anyhow::Result<()>) -> an
 }
 
 impl Args {
-    fn render(&self, name: &str, issue: &Issue, attachment: Option<Scan>, rules: &Rules) -> std::io::Result<Vec<u8>> {
+    fn render(
+        &self,
+        name: &str,
+        issue: &Issue,
+        attachment: Option<Scan>,
+        rules: &Rules,
+    ) -> std::io::Result<Vec<u8>> {
         let rehearsal = Rehearsal::new(issue, attachment, rules, &Templates::default());
-        let number = if issue.number == 0 { String::new() } else { format!(" #{}", issue.number) };
-        let name =
-            format!("{name}{number}  {}", clip(&secrets::scrubbed(&issue.title, rules), 70)).trim_end().to_owned();
+        let number = if issue.number == 0 {
+            String::new()
+        } else {
+            format!(" #{}", issue.number)
+        };
+        let name = format!(
+            "{name}{number}  {}",
+            clip(&secrets::scrubbed(&issue.title, rules), 70)
+        )
+        .trim_end()
+        .to_owned();
         let shown = Shown {
             name: &name,
             number: issue.number,
@@ -102,24 +118,42 @@ impl Args {
 
     fn file(&self, input: &str, rules: &Rules, out: &mut impl Write) -> anyhow::Result<()> {
         let path = Path::new(input);
-        ensure!(!path.is_dir(), "{input} is a folder; pack it first, as in `tar cz {input} | firstlook diagnose -`");
+        ensure!(
+            !path.is_dir(),
+            "{input} is a folder; pack it first, as in `tar cz {input} | firstlook diagnose -`"
+        );
         ensure!(
             path.exists() || !regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_-]+$").is_match(input),
             "there is no file {input}; a live issue is written {input}#NUMBER"
         );
         match input::read(path)? {
-            Input::Report(body) => {
-                out.write_all(&self.render(input, &Issue { body, ..Issue::default() }, None, rules)?)?
-            }
+            Input::Report(body) => out.write_all(&self.render(
+                input,
+                &Issue {
+                    body,
+                    ..Issue::default()
+                },
+                None,
+                rules,
+            )?)?,
             Input::Log(reader) => {
-                let scan = archive::scan(&path.file_name().unwrap_or_default().to_string_lossy(), reader, rules);
+                let scan = archive::scan(
+                    &path.file_name().unwrap_or_default().to_string_lossy(),
+                    reader,
+                    rules,
+                );
                 out.write_all(&self.render(input, &Issue::default(), Some(scan), rules)?)?;
             }
             Input::Issues(issues) if issues.is_empty() => tracing::warn!("{input} holds no issue"),
             Input::Issues(issues) => {
                 for batch in issues.chunks(BATCH) {
-                    let texts: Vec<_> = batch.par_iter().map(|issue| self.render(input, issue, None, rules)).collect();
-                    texts.into_iter().try_for_each(|text| out.write_all(&text?))?;
+                    let texts: Vec<_> = batch
+                        .par_iter()
+                        .map(|issue| self.render(input, issue, None, rules))
+                        .collect();
+                    texts
+                        .into_iter()
+                        .try_for_each(|text| out.write_all(&text?))?;
                 }
             }
         }
@@ -136,24 +170,44 @@ impl Args {
         if self.apply {
             engine.github.require_credentials()?;
         }
-        let (source, name) = (engine.source_named(repository).await?, format!("{repository}#{number}"));
-        let intent = Intent { request: true, apply: self.apply, ..Intent::default() };
-        let looked = engine.look(&source, number, intent).await.with_context(|| format!("cannot diagnose {name}"))?;
+        let (source, name) = (
+            engine.source_named(repository).await?,
+            format!("{repository}#{number}"),
+        );
+        let intent = Intent {
+            request: true,
+            apply: self.apply,
+            ..Intent::default()
+        };
+        let looked = engine
+            .look(&source, number, intent)
+            .await
+            .with_context(|| format!("cannot diagnose {name}"))?;
         let looked = looked.with_context(|| format!("{name} is a pull request, not an issue"))?;
         let ((report, related), plan) = (looked.diagnosed.unwrap_or_default(), &looked.plan);
         let config = engine.config(&source).await?;
         let diagnosis = Diagnosis::of(&report, &config.rules, &plan.memory.record.withdrawn);
-        let shown = Shown { name: &name, number, diagnosis: &diagnosis, related: &related, plan };
+        let shown = Shown {
+            name: &name,
+            number,
+            diagnosis: &diagnosis,
+            related: &related,
+            plan,
+        };
         if self.json {
             let mut json = shown.json(self.explain);
-            (json["actions"], json["applied"]) = (serde_json::to_value(&plan.actions)?, looked.applied.into());
+            (json["actions"], json["applied"]) =
+                (serde_json::to_value(&plan.actions)?, looked.applied.into());
             return Ok(writeln!(out, "{json}")?);
         }
         shown.print(out, self.explain)?;
         writeln!(out)?;
         show::actions(out, &plan.actions, looked.applied)?;
         if self.apply && !looked.applied {
-            writeln!(out, "Nothing was written: this is a dry run, or the repository is in shadow mode.")?;
+            writeln!(
+                out,
+                "Nothing was written: this is a dry run, or the repository is in shadow mode."
+            )?;
         }
         Ok(())
     }

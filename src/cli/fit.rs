@@ -20,7 +20,10 @@ pub fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<boo
     }
     let model = fit(&examples)
         .context("there is nothing to learn from: no issue has an earlier, similar one as its `duplicate_of`")?;
-    let marked = examples.iter().filter(|example| !example.right.is_empty()).count();
+    let marked = examples
+        .iter()
+        .filter(|example| !example.right.is_empty())
+        .count();
     write!(
         out,
         "# Written by `firstlook fit`, from {marked} duplicates among {} issues.\n{}",

@@ -18,15 +18,32 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> anyhow::Result<bool> {
-    let root = args.path.canonicalize().with_context(|| format!("cannot read {}", args.path.display()))?;
-    ensure!(root.is_dir(), "{} is a file; name the checkout's folder", args.path.display());
-    let places =
-        SINGLE_FILES.into_iter().chain([FOLDER]).flat_map(|place| [root.join(place), root.join(place.to_lowercase())]);
+    let root = args
+        .path
+        .canonicalize()
+        .with_context(|| format!("cannot read {}", args.path.display()))?;
+    ensure!(
+        root.is_dir(),
+        "{} is a file; name the checkout's folder",
+        args.path.display()
+    );
+    let places = SINGLE_FILES
+        .into_iter()
+        .chain([FOLDER])
+        .flat_map(|place| [root.join(place), root.join(place.to_lowercase())]);
     let mut files = Vec::new();
-    for place in places.filter_map(|place| place.canonicalize().ok()).unique() {
+    for place in places
+        .filter_map(|place| place.canonicalize().ok())
+        .unique()
+    {
         match place.is_dir() {
             true => files.extend(
-                place.read_dir()?.map_ok(|entry| entry.path()).collect::<Result<Vec<_>, _>>()?.into_iter().sorted(),
+                place
+                    .read_dir()?
+                    .map_ok(|entry| entry.path())
+                    .collect::<Result<Vec<_>, _>>()?
+                    .into_iter()
+                    .sorted(),
             ),
             false => files.push(place),
         }
@@ -40,12 +57,19 @@ pub fn run(args: Args, out: &mut impl Write) -> anyhow::Result<bool> {
         texts += &text;
     }
     if files.is_empty() {
-        tracing::warn!("{} has no {FOLDER}, so these rules define no fields", args.path.display());
+        tracing::warn!(
+            "{} has no {FOLDER}, so these rules define no fields",
+            args.path.display()
+        );
     }
     write!(
         out,
         "{}",
-        init::rules(&templates.questions, &texts, &root.file_name().unwrap_or_default().to_string_lossy())
+        init::rules(
+            &templates.questions,
+            &texts,
+            &root.file_name().unwrap_or_default().to_string_lossy()
+        )
     )?;
     Ok(true)
 }

@@ -27,11 +27,17 @@ pub enum Input {
 /// The file's first bytes, and a reader of all of it. `-` is standard input.
 fn open(path: &Path, head_bytes: u64) -> anyhow::Result<(Vec<u8>, Box<dyn Read>)> {
     let peek = || {
-        let mut reader: Box<dyn Read> =
-            if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut reader: Box<dyn Read> = if path == Path::new("-") {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
         let mut head = Vec::new();
         reader.by_ref().take(head_bytes).read_to_end(&mut head)?;
-        io::Result::Ok((head.clone(), Box::new(Cursor::new(head).chain(reader)) as Box<dyn Read>))
+        io::Result::Ok((
+            head.clone(),
+            Box::new(Cursor::new(head).chain(reader)) as Box<dyn Read>,
+        ))
     };
     peek().with_context(|| format!("cannot read {}", path.display()))
 }
@@ -42,7 +48,11 @@ fn format_of(head: &[u8]) -> Format {
 
 pub fn read(path: &Path) -> anyhow::Result<Input> {
     let name = path.to_string_lossy().to_lowercase();
-    let is_named = |endings: &[&str]| endings.iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
+    let is_named = |endings: &[&str]| {
+        endings
+            .iter()
+            .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+    };
     if is_named(&[".json", ".jsonl", ".ndjson"]) {
         return issues(path).map(Input::Issues);
     }
@@ -56,8 +66,11 @@ pub fn read(path: &Path) -> anyhow::Result<Input> {
     let opening = text::read(head.as_slice())?;
     let is_json = text::regex!(r#"\A\s*\[?\s*\{\s*"[^"]*"\s*:"#).is_match(&opening);
     // A log may be JSON Lines too, but has no titles or bodies.
-    let first =
-        || serde_json::Deserializer::from_str(opening.trim_start().trim_start_matches('[')).into_iter::<Value>().next();
+    let first = || {
+        serde_json::Deserializer::from_str(opening.trim_start().trim_start_matches('['))
+            .into_iter::<Value>()
+            .next()
+    };
     Ok(match is_json.then(first).flatten() {
         Some(Ok(first)) if is_issue(&first) => Input::Issues(parse(path, &text::read(reader)?)?),
         _ if head.len() as u64 > LONGEST_REPORT => Input::Log(reader),
@@ -77,24 +90,46 @@ pub fn issues(path: &Path) -> anyhow::Result<Vec<Issue>> {
     } else {
         text::read(reader)
     };
-    parse(path, &json.with_context(|| format!("cannot read {}", path.display()))?)
+    parse(
+        path,
+        &json.with_context(|| format!("cannot read {}", path.display()))?,
+    )
 }
 
 /// The same as a history: without pull requests, and with a number for each issue.
 pub fn history(path: &Path) -> anyhow::Result<Vec<Issue>> {
     let numbered = |(position, issue): (i64, Issue)| Issue {
-        number: if issue.number == 0 { position } else { issue.number },
+        number: if issue.number == 0 {
+            position
+        } else {
+            issue.number
+        },
         ..issue
     };
-    Ok((1..).zip(issues(path)?).map(numbered).filter(|issue| issue.pull_request.is_none()).collect())
+    Ok((1..)
+        .zip(issues(path)?)
+        .map(numbered)
+        .filter(|issue| issue.pull_request.is_none())
+        .collect())
 }
 
 fn parse(path: &Path, json: &str) -> anyhow::Result<Vec<Issue>> {
-    let (mut values, mut issues) = (serde_json::Deserializer::from_str(json).into_iter::<Value>(), Vec::new());
+    let (mut values, mut issues) = (
+        serde_json::Deserializer::from_str(json).into_iter::<Value>(),
+        Vec::new(),
+    );
     loop {
         let start = json.len() - json[values.byte_offset()..].trim_start().len();
-        let place = || format!("{}:{}", path.display(), json[..start].matches('\n').count() + 1);
-        let Some(value) = values.next() else { return Ok(issues) };
+        let place = || {
+            format!(
+                "{}:{}",
+                path.display(),
+                json[..start].matches('\n').count() + 1
+            )
+        };
+        let Some(value) = values.next() else {
+            return Ok(issues);
+        };
         let listed = match value.with_context(|| format!("{}: this is not JSON", place()))? {
             Value::Array(listed) => listed,
             one => vec![one],
@@ -103,10 +138,9 @@ fn parse(path: &Path, json: &str) -> anyhow::Result<Vec<Issue>> {
             if !is_issue(&value) {
                 bail!("{}: an issue needs a `title` or a `body`", place());
             }
-            issues.push(
-                serde_path_to_error::deserialize(value)
-                    .with_context(|| format!("{}: this is not an issue in GitHub's REST shape", place()))?,
-            );
+            issues.push(serde_path_to_error::deserialize(value).with_context(|| {
+                format!("{}: this is not an issue in GitHub's REST shape", place())
+            })?);
         }
     }
 }

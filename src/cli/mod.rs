@@ -29,7 +29,11 @@ use crate::settings::{LogFormat, Settings};
 
 /// A triage bot for GitHub issues: labels, known failures, duplicates, commands and stale sweeps.
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = "Start with: firstlook diagnose REPORT.md")]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Start with: firstlook diagnose REPORT.md"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -37,7 +41,13 @@ struct Cli {
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
     rules: Option<PathBuf>,
     /// A TOML file of settings, which FIRSTLOOK_* variables override
-    #[arg(long, global = true, value_name = "FILE", env = "FIRSTLOOK_CONFIG", display_order = 101)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "FIRSTLOOK_CONFIG",
+        display_order = 101
+    )]
     config: Option<PathBuf>,
 }
 
@@ -71,12 +81,25 @@ fn stdout() -> impl Write {
 fn complain(error: &anyhow::Error) {
     let (bad, causes) = (show::BAD, error.chain().map(ToString::to_string));
     // Many libraries repeat their cause in their own message.
-    let message = causes.reduce(|text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") });
-    writeln!(anstream::stderr(), "{bad}error:{bad:#} {}", message.unwrap_or_default()).ok();
+    let message = causes.reduce(|text, cause| {
+        if text.contains(&cause) {
+            text
+        } else {
+            format!("{text}: {cause}")
+        }
+    });
+    writeln!(
+        anstream::stderr(),
+        "{bad}error:{bad:#} {}",
+        message.unwrap_or_default()
+    )
+    .ok();
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 pub fn main() -> ExitCode {
@@ -95,7 +118,10 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<bool> {
     let mut settings = Settings::load(cli.config.as_deref())?;
     settings.rules = cli.rules.or(settings.rules);
-    start_logging(&settings, matches!(cli.command, Command::Serve(_) | Command::Action(_)));
+    start_logging(
+        &settings,
+        matches!(cli.command, Command::Serve(_) | Command::Action(_)),
+    );
     let (setup, out) = (Setup { settings }, &mut stdout());
     let outcome = match cli.command {
         Command::Diagnose(args) => diagnose::run(args, setup, out),
@@ -116,7 +142,11 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
         }
     };
     let flushed = out.flush();
-    if outcome? { Ok(flushed.map(|()| true)?) } else { Ok(false) }
+    if outcome? {
+        Ok(flushed.map(|()| true)?)
+    } else {
+        Ok(false)
+    }
 }
 
 /// Commands on files never start a runtime.
@@ -128,7 +158,11 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
 }
 
 fn start_logging(settings: &Settings, is_daemon: bool) {
-    let default = if is_daemon { "firstlook=info" } else { "firstlook=warn" };
+    let default = if is_daemon {
+        "firstlook=info"
+    } else {
+        "firstlook=warn"
+    };
     let filter = EnvFilter::try_from_env("FIRSTLOOK_LOG").unwrap_or_else(|_| default.into());
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -137,6 +171,8 @@ fn start_logging(settings: &Settings, is_daemon: bool) {
         .log_internal_errors(false);
     match settings.log_format {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
-        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init(),
+        LogFormat::Text => logs
+            .with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+            .init(),
     }
 }

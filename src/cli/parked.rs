@@ -13,13 +13,24 @@ pub struct Args {
 
 pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
     let engine = setup.without_new_database().engine().await?;
-    let parked = engine.store.failures(crate::store::jobs::PARKED_AFTER).await?;
+    let parked = engine
+        .store
+        .failures(crate::store::jobs::PARKED_AFTER)
+        .await?;
     if args.retry {
-        writeln!(out, "{} will be tried again.", count(engine.store.retry_failing().await? as usize, "job"))?;
+        writeln!(
+            out,
+            "{} will be tried again.",
+            count(engine.store.retry_failing().await? as usize, "job")
+        )?;
     } else if parked.is_empty() {
         writeln!(out, "Nothing is parked.")?;
     } else {
-        writeln!(out, "{}", show::table(["Work", "Last error"], parked.into_iter().map(Into::into)))?;
+        writeln!(
+            out,
+            "{}",
+            show::table(["Work", "Last error"], parked.into_iter().map(Into::into))
+        )?;
     }
     Ok(true)
 }

@@ -62,28 +62,55 @@ pub enum Command {
 
 pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
     match command {
-        Command::Check { file, against, base } => {
+        Command::Check {
+            file,
+            against,
+            base,
+        } => {
             setup.settings.rules = file.or(setup.settings.rules);
             // In a checkout, its own rules are in force too.
             if setup.settings.rules.is_none() && Path::new(REPOSITORY_FILE).exists() {
                 check(&setup, out)?;
                 setup.settings.rules = Some(REPOSITORY_FILE.into());
             }
-            let Some(rules) = check(&setup, out)? else { return Ok(false) };
+            let Some(rules) = check(&setup, out)? else {
+                return Ok(false);
+            };
             if let Some(history) = against {
-                replay(&history, &Rules::compile(&setup::stack(base.as_deref())?)?, &rules, out)?;
+                replay(
+                    &history,
+                    &Rules::compile(&setup::stack(base.as_deref())?)?,
+                    &rules,
+                    out,
+                )?;
             }
         }
         Command::Suggest { file, json } => {
-            let suggestions = suggest(&input::history(&file)?, &setup.rules()?, &Templates::default());
+            let suggestions = suggest(
+                &input::history(&file)?,
+                &setup.rules()?,
+                &Templates::default(),
+            );
             if suggestions.is_empty() && !json {
                 writeln!(out, "# No error line recurs in the unexplained issues.")?;
             }
             for suggestion in suggestions {
-                writeln!(out, "{}", if json { serde_json::to_string(&suggestion)? } else { suggestion.to_toml() })?;
+                writeln!(
+                    out,
+                    "{}",
+                    if json {
+                        serde_json::to_string(&suggestion)?
+                    } else {
+                        suggestion.to_toml()
+                    }
+                )?;
             }
         }
-        Command::Tell { repository, signature, apply } => block_on(tell(setup, &repository, &signature, apply, out))?,
+        Command::Tell {
+            repository,
+            signature,
+            apply,
+        } => block_on(tell(setup, &repository, &signature, apply, out))?,
     }
     Ok(true)
 }
@@ -99,7 +126,9 @@ fn check(setup: &Setup, out: &mut impl Write) -> anyhow::Result<Option<Rules>> {
         Err(Err(unreadable)) => return Err(unreadable),
     };
     let Some(rules) = rules.filter(|_| problems.is_empty()) else {
-        problems.iter().try_for_each(|problem| writeln!(out, "{}", show::plain(&problem.to_string())))?;
+        problems
+            .iter()
+            .try_for_each(|problem| writeln!(out, "{}", show::plain(&problem.to_string())))?;
         writeln!(out, "{BAD}{}{BAD:#}", count(problems.len(), "mistake"))?;
         return Ok(None);
     };
@@ -108,18 +137,39 @@ fn check(setup: &Setup, out: &mut impl Write) -> anyhow::Result<Option<Rules>> {
         .iter()
         .map(|signature| signature.spec.examples.len() + signature.spec.counter_examples.len())
         .sum();
-    let counts = [(rules.signatures.len(), "signature"), (rules.fields.len(), "field"), (examples, "example")];
-    let name =
-        setup.settings.rules.as_ref().map_or_else(|| "the built-in pack".into(), |path| path.display().to_string());
-    writeln!(out, "{GOOD}ok{GOOD:#}: {} ({name})", counts.map(|(n, noun)| count(n, noun)).join(", "))?;
+    let counts = [
+        (rules.signatures.len(), "signature"),
+        (rules.fields.len(), "field"),
+        (examples, "example"),
+    ];
+    let name = setup.settings.rules.as_ref().map_or_else(
+        || "the built-in pack".into(),
+        |path| path.display().to_string(),
+    );
+    writeln!(
+        out,
+        "{GOOD}ok{GOOD:#}: {} ({name})",
+        counts.map(|(n, noun)| count(n, noun)).join(", ")
+    )?;
     Ok(Some(rules))
 }
 
-fn replay(history: &Path, before: &Rules, after: &Rules, out: &mut impl Write) -> anyhow::Result<()> {
+fn replay(
+    history: &Path,
+    before: &Rules,
+    after: &Rules,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
     let (issues, templates) = (input::history(history)?, Templates::default());
     let compare = |issue| {
         let [old, new] = [before, after].map(|rules| Outcome::read(issue, rules, &templates));
-        let fields = |outcome: &Outcome| outcome.fields.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
+        let fields = |outcome: &Outcome| {
+            outcome
+                .fields
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .join(" ")
+        };
         let (change, old, new) = match (&old.signature, &new.signature) {
             (None, Some(new)) => ("gained", String::new(), new.clone()),
             (Some(old), None) => ("lost", old.clone(), String::new()),
@@ -136,9 +186,14 @@ fn replay(history: &Path, before: &Rules, after: &Rules, out: &mut impl Write) -
         ])
     };
     let changes: Vec<_> = issues.par_iter().filter_map(compare).collect();
-    let tally = ["gained", "lost", "changed", "fields"].map(|kind| changes.iter().filter(|row| row[1] == kind).count());
+    let tally = ["gained", "lost", "changed", "fields"]
+        .map(|kind| changes.iter().filter(|row| row[1] == kind).count());
     if !changes.is_empty() {
-        writeln!(out, "\n{}\n", show::table(["Issue", "Change", "Before", "After", "Title"], changes))?;
+        writeln!(
+            out,
+            "\n{}\n",
+            show::table(["Issue", "Change", "Before", "After", "Title"], changes)
+        )?;
     }
     let [gained, lost, changed, fields] = tally;
     Ok(writeln!(
@@ -148,28 +203,55 @@ fn replay(history: &Path, before: &Rules, after: &Rules, out: &mut impl Write) -
     )?)
 }
 
-async fn tell(setup: Setup, repository: &str, id: &str, apply: bool, out: &mut impl Write) -> anyhow::Result<()> {
+async fn tell(
+    setup: Setup,
+    repository: &str,
+    id: &str,
+    apply: bool,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
     let engine = setup.engine().await?;
     if apply {
         engine.github.require_credentials()?;
     }
     let source = engine.source_named(repository).await?;
     let config = engine.config(&source).await?;
-    let ids = config.rules.signatures.iter().map(|signature| signature.spec.id.as_str());
-    config
+    let ids = config
         .rules
-        .signature(id)
-        .with_context(|| format!("the rules of {repository} have no signature `{id}`; {}", hint(id, ids)))?;
+        .signatures
+        .iter()
+        .map(|signature| signature.spec.id.as_str());
+    config.rules.signature(id).with_context(|| {
+        format!(
+            "the rules of {repository} have no signature `{id}`; {}",
+            hint(id, ids)
+        )
+    })?;
     sync(&engine, &source).await?;
     let shows_it = |record: &Record| {
-        Outcome::read(&record.issue, &config.rules, &config.templates).signature.as_deref() == Some(id)
+        Outcome::read(&record.issue, &config.rules, &config.templates)
+            .signature
+            .as_deref()
+            == Some(id)
     };
-    let explained: Vec<_> =
-        engine.store.history(source.id, Select::Open, Detail::Body).await?.into_par_iter().filter(shows_it).collect();
+    let explained: Vec<_> = engine
+        .store
+        .history(source.id, Select::Open, Detail::Body)
+        .await?
+        .into_par_iter()
+        .filter(shows_it)
+        .collect();
     let mut rows = Vec::new();
     for Record { issue, .. } in explained {
-        let intent = Intent { enrol: true, apply, background: true, ..Intent::default() };
-        let Some(looked) = engine.look(&source, issue.number, intent).await? else { continue };
+        let intent = Intent {
+            enrol: true,
+            apply,
+            background: true,
+            ..Intent::default()
+        };
+        let Some(looked) = engine.look(&source, issue.number, intent).await? else {
+            continue;
+        };
         if !looked.plan.actions.is_empty() {
             let verb = if looked.applied { "done" } else { "would" };
             rows.push([

@@ -24,9 +24,10 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<bool> {
         .as_ref()
         .map(ExposeSecret::expose_secret)
         .filter(|secret| !secret.trim().is_empty());
-    let hint =
-        "set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret; without one, anyone could send deliveries";
+    let hint = "set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret; without one, anyone could send deliveries";
     let verifier = Verifier::new(secret.context(hint)?);
     GitHub::new(&setup.settings.github)?.require_credentials()?;
-    service::serve(setup.engine().await?, verifier).await.map(|()| true)
+    service::serve(setup.engine().await?, verifier)
+        .await
+        .map(|()| true)
 }

@@ -22,12 +22,16 @@ pub struct Setup {
 }
 
 pub fn read(path: &Path) -> anyhow::Result<String> {
-    File::open(path).and_then(text::read).with_context(|| format!("cannot read {}", path.display()))
+    File::open(path)
+        .and_then(text::read)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// The rules in a file, or the pack. A repository's file is laid over the pack, as the service does.
 pub fn stack(path: Option<&Path>) -> anyhow::Result<Stack> {
-    let Some(path) = path else { return Ok(Stack::pack()) };
+    let Some(path) = path else {
+        return Ok(Stack::pack());
+    };
     let beside = |name: &str| {
         let included = path.with_file_name(name);
         match File::open(&included).and_then(text::read) {
@@ -38,7 +42,11 @@ pub fn stack(path: Option<&Path>) -> anyhow::Result<Stack> {
     };
     let layer = Layer::parse(Source::new(path.display().to_string(), read(path)?), beside)?;
     let is_a_repositorys = std::path::absolute(path)?.ends_with(REPOSITORY_FILE);
-    Ok(if is_a_repositorys { Stack::pack().overlaid(layer)? } else { Stack::operator(layer)? })
+    Ok(if is_a_repositorys {
+        Stack::pack().overlaid(layer)?
+    } else {
+        Stack::operator(layer)?
+    })
 }
 
 impl Setup {
@@ -51,8 +59,11 @@ impl Setup {
     }
 
     pub fn model(&self) -> anyhow::Result<Model> {
-        let Some(path) = &self.settings.weights else { return Ok(Model::shipped().clone()) };
-        Model::parse(&read(path)?).map_err(|reason| anyhow::anyhow!("{} holds no weights: {reason}", path.display()))
+        let Some(path) = &self.settings.weights else {
+            return Ok(Model::shipped().clone());
+        };
+        Model::parse(&read(path)?)
+            .map_err(|reason| anyhow::anyhow!("{} holds no weights: {reason}", path.display()))
     }
 
     pub async fn engine(self) -> anyhow::Result<Arc<Engine>> {
@@ -63,7 +74,9 @@ impl Setup {
     /// For a command that can use a database but should not leave one behind.
     pub fn without_new_database(mut self) -> Self {
         if !Path::new(DEFAULT_DATABASE).exists() {
-            self.settings.database_url.get_or_insert_with(|| IN_MEMORY.into());
+            self.settings
+                .database_url
+                .get_or_insert_with(|| IN_MEMORY.into());
         }
         self
     }
@@ -71,6 +84,8 @@ impl Setup {
 
 /// Checks an `owner/repo` argument, which may also be the repository's address.
 pub fn repository_name(argument: &str) -> Result<String, String> {
-    let name = text::regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+?)(?:\.git)?/?$").captures(argument);
-    name.map(|name| name[1].into()).ok_or_else(|| "write it as owner/repo".into())
+    let name = text::regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+?)(?:\.git)?/?$")
+        .captures(argument);
+    name.map(|name| name[1].into())
+        .ok_or_else(|| "write it as owner/repo".into())
 }

@@ -23,28 +23,47 @@ pub fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let mut table = comfy_table::Table::new();
     table
         .load_style(comfy_table::presets::NOTHING)
         .set_header(header)
         .add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
 
 pub fn quoted(out: &mut impl Write, comment: &str) -> io::Result<()> {
-    marker::text(comment)
-        .lines()
-        .try_for_each(|line| writeln!(out, "  {DIM}│{DIM:#}{}", format!(" {}", plain(line)).trim_end()))
+    marker::text(comment).lines().try_for_each(|line| {
+        writeln!(
+            out,
+            "  {DIM}│{DIM:#}{}",
+            format!(" {}", plain(line)).trim_end()
+        )
+    })
 }
 
 pub fn actions(out: &mut impl Write, actions: &[Action], were_applied: bool) -> io::Result<()> {
     if actions.is_empty() {
         return writeln!(out, "Nothing to change.");
     }
-    writeln!(out, "{BOLD}{}{BOLD:#}", if were_applied { "Done:" } else { "Plan (--apply carries it out):" })?;
-    actions.iter().try_for_each(|action| writeln!(out, "  {}", plain(&action.to_string())))
+    writeln!(
+        out,
+        "{BOLD}{}{BOLD:#}",
+        if were_applied {
+            "Done:"
+        } else {
+            "Plan (--apply carries it out):"
+        }
+    )?;
+    actions
+        .iter()
+        .try_for_each(|action| writeln!(out, "  {}", plain(&action.to_string())))
 }
 
 pub struct Shown<'a> {
@@ -57,13 +76,25 @@ pub struct Shown<'a> {
 
 impl Shown<'_> {
     pub fn json(&self, explain: bool) -> serde_json::Value {
-        let Self { diagnosis, plan, .. } = self;
-        let signature = |Finding { signature, evidence, links }: &Finding| {
-            let (spec, links) = (&signature.spec, links.iter().map(|link| link.url).collect::<Vec<_>>());
+        let Self {
+            diagnosis, plan, ..
+        } = self;
+        let signature = |Finding {
+                             signature,
+                             evidence,
+                             links,
+                         }: &Finding| {
+            let (spec, links) = (
+                &signature.spec,
+                links.iter().map(|link| link.url).collect::<Vec<_>>(),
+            );
             json!({ "id": spec.id, "role": spec.role, "title": spec.title, "evidence": evidence, "links": links })
         };
-        let fields: serde_json::Map<_, _> =
-            diagnosis.fields.keys().map(|name| (name.clone(), diagnosis.value(name).into())).collect();
+        let fields: serde_json::Map<_, _> = diagnosis
+            .fields
+            .keys()
+            .map(|name| (name.clone(), diagnosis.value(name).into()))
+            .collect();
         let mut json = json!({
             "number": Some(self.number).filter(|&number| number != 0),
             "fields": fields,
@@ -82,25 +113,58 @@ impl Shown<'_> {
     }
 
     pub fn print(&self, out: &mut impl Write, explain: bool) -> io::Result<()> {
-        let Self { diagnosis, plan, .. } = self;
+        let Self {
+            diagnosis, plan, ..
+        } = self;
         writeln!(out, "{BOLD}{}{BOLD:#}", plain(self.name))?;
         let width = diagnosis.fields.keys().map(String::len).fold(8, usize::max);
         let mut row = |style: Style, name: &str, text: &str, aside: &str| {
-            let aside = if aside.is_empty() { String::new() } else { format!("  {DIM}{}{DIM:#}", plain(aside)) };
-            writeln!(out, "  {style}{name:width$}{style:#}  {}{aside}", plain(text))
+            let aside = if aside.is_empty() {
+                String::new()
+            } else {
+                format!("  {DIM}{}{DIM:#}", plain(aside))
+            };
+            writeln!(
+                out,
+                "  {style}{name:width$}{style:#}  {}{aside}",
+                plain(text)
+            )
         };
         for (name, reading) in &diagnosis.fields {
-            let origin = reading
-                .iter()
-                .filter(|_| explain)
-                .map(|reading| format!("{}:{}, {}", reading.source, reading.line, reading.basis.describe()));
-            row(DIM, name, diagnosis.value(name).unwrap_or("not given"), &origin.collect::<String>())?;
+            let origin = reading.iter().filter(|_| explain).map(|reading| {
+                format!(
+                    "{}:{}, {}",
+                    reading.source,
+                    reading.line,
+                    reading.basis.describe()
+                )
+            });
+            row(
+                DIM,
+                name,
+                diagnosis.value(name).unwrap_or("not given"),
+                &origin.collect::<String>(),
+            )?;
         }
-        for Finding { signature, evidence, .. } in &diagnosis.findings {
-            let (style, role) = if signature.spec.role == Role::Cause { (GOOD, "cause") } else { (DOUBT, "symptom") };
+        for Finding {
+            signature,
+            evidence,
+            ..
+        } in &diagnosis.findings
+        {
+            let (style, role) = if signature.spec.role == Role::Cause {
+                (GOOD, "cause")
+            } else {
+                (DOUBT, "symptom")
+            };
             row(style, role, &signature.spec.title, &signature.spec.id)?;
             for line in evidence.iter().take(if explain { usize::MAX } else { 1 }) {
-                row(DIM, "", &format!("{}:{}  {}", line.source, line.line, line.text), "")?;
+                row(
+                    DIM,
+                    "",
+                    &format!("{}:{}  {}", line.source, line.line, line.text),
+                    "",
+                )?;
             }
         }
         if diagnosis.findings.is_empty() {
@@ -109,13 +173,29 @@ impl Shown<'_> {
         for miss in diagnosis.misses.iter().filter(|_| explain) {
             row(DIM, "not", &format!("{}: {}", miss.id, miss.reason), "")?;
         }
-        for secret in diagnosis.rules.secrets.iter().filter(|secret| diagnosis.secrets.contains(&secret.id.as_str())) {
-            row(BAD, "secret", &format!("the report holds {}; rotate it", secret.name), "")?;
+        for secret in diagnosis
+            .rules
+            .secrets
+            .iter()
+            .filter(|secret| diagnosis.secrets.contains(&secret.id.as_str()))
+        {
+            row(
+                BAD,
+                "secret",
+                &format!("the report holds {}; rotate it", secret.name),
+                "",
+            )?;
         }
         for gap in &diagnosis.gaps {
-            row(DOUBT, "unread", &format!("{}: {}", gap.source, gap.reason), "")?;
+            row(
+                DOUBT,
+                "unread",
+                &format!("{}: {}", gap.source, gap.reason),
+                "",
+            )?;
         }
-        let has_found = !diagnosis.findings.is_empty() || diagnosis.fields.values().any(Option::is_some);
+        let has_found =
+            !diagnosis.findings.is_empty() || diagnosis.fields.values().any(Option::is_some);
         if !diagnosis.on_subject && (explain || has_found) {
             row(
                 DIM,
@@ -124,7 +204,16 @@ impl Shown<'_> {
                 "",
             )?;
         }
-        row(DIM, "labels", &if plan.labels.is_empty() { "none".into() } else { plan.labels.join(", ") }, "")?;
+        row(
+            DIM,
+            "labels",
+            &if plan.labels.is_empty() {
+                "none".into()
+            } else {
+                plan.labels.join(", ")
+            },
+            "",
+        )?;
         match &plan.comment {
             Some(comment) => writeln!(out).and_then(|()| quoted(out, comment)),
             None => row(DIM, "comment", "none", ""),

@@ -35,15 +35,32 @@ pub struct Args {
 pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
     let engine = setup.engine().await?;
     let source = engine.source_named(&args.repository).await?;
-    writeln!(out, "{}: read {}.", source.name, text::count(sync(&engine, &source).await?, "new or changed issue"))?;
+    writeln!(
+        out,
+        "{}: read {}.",
+        source.name,
+        text::count(sync(&engine, &source).await?, "new or changed issue")
+    )?;
     if let Some(path) = &args.export {
-        let count = export(&engine, &source, path).await.with_context(|| format!("cannot write {}", path.display()))?;
-        writeln!(out, "{}: wrote {}.", path.display(), text::count(count, "issue"))?;
+        let count = export(&engine, &source, path)
+            .await
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        writeln!(
+            out,
+            "{}: wrote {}.",
+            path.display(),
+            text::count(count, "issue")
+        )?;
     }
     let mut all_well = true;
     for tracker in engine.tracker_sources().await? {
         match sync(&engine, &tracker).await {
-            Ok(count) => writeln!(out, "{}: read {}.", tracker.name, text::count(count, "new or changed bug"))?,
+            Ok(count) => writeln!(
+                out,
+                "{}: read {}.",
+                tracker.name,
+                text::count(count, "new or changed bug")
+            )?,
             Err(error) => {
                 complain(&error);
                 all_well = false;
@@ -58,7 +75,9 @@ pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Resu
 pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
     let bar = ProgressBar::no_length()
         .with_finish(ProgressFinish::AndClear)
-        .with_style(ProgressStyle::with_template("{prefix} {wide_bar} {human_pos} {msg} {elapsed}")?);
+        .with_style(ProgressStyle::with_template(
+            "{prefix} {wide_bar} {human_pos} {msg} {elapsed}",
+        )?);
     bar.set_prefix(source.name.clone());
     let (mut tries, mut read) = (0, BTreeSet::new());
     loop {
@@ -67,7 +86,10 @@ pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
                 tries = 0;
                 read.extend(progress.numbers);
                 // Pull requests take numbers too, so the highest is about the most that there are to read.
-                bar.set_length(read.last().map_or(0, |highest: &i64| highest.unsigned_abs()));
+                bar.set_length(
+                    read.last()
+                        .map_or(0, |highest: &i64| highest.unsigned_abs()),
+                );
                 bar.set_position(read.len() as u64);
                 bar.set_message(progress.what);
                 if progress.is_finished {
@@ -83,10 +105,12 @@ pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
                     _ => None,
                 };
                 tries += 1;
-                let Some(wait) = wait.filter(|wait| tries < MOST_TRIES && *wait <= LONGEST_WAIT) else {
-                    return Err(
-                        error.context(format!("the sync of {} stopped, and resumes when run again", source.name))
-                    );
+                let Some(wait) = wait.filter(|wait| tries < MOST_TRIES && *wait <= LONGEST_WAIT)
+                else {
+                    return Err(error.context(format!(
+                        "the sync of {} stopped, and resumes when run again",
+                        source.name
+                    )));
                 };
                 tokio::time::sleep(wait).await;
             }
@@ -95,10 +119,23 @@ pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
 }
 
 async fn export(engine: &Engine, source: &Source, path: &Path) -> anyhow::Result<usize> {
-    let records = engine.store.history(source.id, Select::All, Detail::Body).await?;
+    let records = engine
+        .store
+        .history(source.id, Select::All, Detail::Body)
+        .await?;
     let (mut file, count) = (BufWriter::new(File::create(path)?), records.len());
-    for record in records.into_iter().sorted_by_key(|record| (record.issue.created_at, record.issue.number)) {
-        writeln!(file, "{}", serde_json::to_string(&Issue { answered: Some(record.talk.answered), ..record.issue })?)?;
+    for record in records
+        .into_iter()
+        .sorted_by_key(|record| (record.issue.created_at, record.issue.number))
+    {
+        writeln!(
+            file,
+            "{}",
+            serde_json::to_string(&Issue {
+                answered: Some(record.talk.answered),
+                ..record.issue
+            })?
+        )?;
     }
     file.flush()?;
     Ok(count)

@@ -86,12 +86,20 @@ impl<'r> Diagnosis<'r> {
         let on_subject = !rules.has_subject || report.scans().any(|scan| scan.shows_subject);
         let read = |field: &Field| match &field.kind {
             FieldKind::Choice(choice) => choice::read(report, field, choice, &rules.wording),
-            FieldKind::Version(version) => version::read(report, field, version, &rules.wording, on_subject),
+            FieldKind::Version(version) => {
+                version::read(report, field, version, &rules.wording, on_subject)
+            }
         };
-        let fields: Readings = rules.fields.iter().map(|field| (field.name.clone(), read(field))).collect();
+        let fields: Readings = rules
+            .fields
+            .iter()
+            .map(|field| (field.name.clone(), read(field)))
+            .collect();
         let (findings, misses) = signatures::judge(report, rules, &fields, withdrawn);
         let lacks = |field: &&Field| {
-            field.spec.ask_for.is_some() && fields[&field.name].is_none() && !report.shows(&field.ask_unless)
+            field.spec.ask_for.is_some()
+                && fields[&field.name].is_none()
+                && !report.shows(&field.ask_unless)
         };
         Self {
             rules,
@@ -103,9 +111,13 @@ impl<'r> Diagnosis<'r> {
                 .map(|secret| secret.id.as_str())
                 .collect(),
             gaps: report.scans().flat_map(|scan| scan.gaps.clone()).collect(),
-            has_attachments: report.attachments.iter().any(|scan| scan.gaps.is_empty() || !scan.logs.is_empty()),
+            has_attachments: report
+                .attachments
+                .iter()
+                .any(|scan| scan.gaps.is_empty() || !scan.logs.is_empty()),
             on_subject,
-            is_failure: !is_request(report, rules) && (!findings.is_empty() || tells_of_failure(report, rules)),
+            is_failure: !is_request(report, rules)
+                && (!findings.is_empty() || tells_of_failure(report, rules)),
             fields,
             findings,
             misses,
@@ -123,30 +135,48 @@ impl<'r> Diagnosis<'r> {
 
     /// The finding that a comment would lead with.
     pub fn lead(&self) -> Option<&Finding<'r>> {
-        self.findings.iter().find(|finding| self.may_post(finding.signature.from_pack))
+        self.findings
+            .iter()
+            .find(|finding| self.may_post(finding.signature.from_pack))
     }
 
     pub fn cause(&self) -> Option<&Finding<'r>> {
-        self.lead().filter(|finding| finding.signature.spec.role == Role::Cause)
+        self.lead()
+            .filter(|finding| finding.signature.spec.role == Role::Cause)
     }
 
     /// The required fields that a failure report lacks.
     pub fn missing(&self) -> impl Iterator<Item = &'r Field> {
-        self.lacking.iter().copied().filter(|field| self.is_failure && self.may_post(field.from_pack))
+        self.lacking
+            .iter()
+            .copied()
+            .filter(|field| self.is_failure && self.may_post(field.from_pack))
     }
 }
 
 fn is_request(report: &Report, rules: &Rules) -> bool {
-    let [title, body, ..] = report.posts.as_slice() else { return false };
+    let [title, body, ..] = report.posts.as_slice() else {
+        return false;
+    };
     let wording = &rules.wording;
     let title = title.lines.first().map_or("", |line| line.text.trim());
     let topic = regex!(r"^(?:\[[^\]]*\] *|[^ :]+: +)*").replace(title, "");
     // A heading such as "Is this a bug report or a feature request?" says nothing by being there.
-    let headed_as_request = body.headings.iter().any(|heading| wording.requests.starts(heading))
-        || body.lines.first().is_some_and(|line| line.section.is_empty() && wording.requests.starts(&line.text));
-    let labelled_as_request =
-        report.labels.iter().any(|label| wording.requests.any_in(label) || label.ends_with("support"));
-    let titled_as_request = wording.requests.starts(title.trim_start_matches(['[', '(']))
+    let headed_as_request = body
+        .headings
+        .iter()
+        .any(|heading| wording.requests.starts(heading))
+        || body
+            .lines
+            .first()
+            .is_some_and(|line| line.section.is_empty() && wording.requests.starts(&line.text));
+    let labelled_as_request = report
+        .labels
+        .iter()
+        .any(|label| wording.requests.any_in(label) || label.ends_with("support"));
+    let titled_as_request = wording
+        .requests
+        .starts(title.trim_start_matches(['[', '(']))
         || (wording.request_openers.starts(&topic) && !wording.failures.any_in(&topic));
     headed_as_request || labelled_as_request || titled_as_request || title.ends_with('?')
 }
@@ -160,7 +190,8 @@ fn tells_of_failure(report: &Report, rules: &Rules) -> bool {
         Voice::Hidden => false,
     };
     let mut title = report.posts.iter().take(1).flat_map(|title| &title.lines);
-    title.any(|line| wording.troubles.any_in(&line.text)) || report.posts.iter().flat_map(|post| &post.lines).any(tells)
+    title.any(|line| wording.troubles.any_in(&line.text))
+        || report.posts.iter().flat_map(|post| &post.lines).any(tells)
 }
 
 /// Whether a program wrote this line to report an error.

@@ -66,25 +66,62 @@ pub(super) fn judge<'r>(
     withdrawn: &[String],
 ) -> (Vec<Finding<'r>>, Vec<Miss>) {
     let logs = report.scans().flat_map(|scan| &scan.logs);
-    let matches = logs.flat_map(|log| log.hits.iter().map(move |(&probe, hit)| (probe, (log, hit)))).into_group_map();
-    let judge = Judge { rules, fields, matches };
+    let matches = logs
+        .flat_map(|log| {
+            log.hits
+                .iter()
+                .map(move |(&probe, hit)| (probe, (log, hit)))
+        })
+        .into_group_map();
+    let judge = Judge {
+        rules,
+        fields,
+        matches,
+    };
     let (mut fired, mut misses) = (Vec::new(), Vec::new());
     let is_near = |signature: &&Signature| {
-        signature.any.iter().chain(&signature.all).any(|probe| judge.matches.contains_key(probe))
+        signature
+            .any
+            .iter()
+            .chain(&signature.all)
+            .any(|probe| judge.matches.contains_key(probe))
     };
     for signature in rules.signatures.iter().filter(is_near) {
         match judge.evidence(signature) {
-            Ok(evidence) => fired.push(Finding { signature, evidence, links: judge.links(signature) }),
-            Err(reason) => misses.push(Miss { id: signature.spec.id.clone(), reason }),
+            Ok(evidence) => fired.push(Finding {
+                signature,
+                evidence,
+                links: judge.links(signature),
+            }),
+            Err(reason) => misses.push(Miss {
+                id: signature.spec.id.clone(),
+                reason,
+            }),
         }
     }
-    let specs = fired.iter().map(|finding| &finding.signature.spec).collect_vec();
+    let specs = fired
+        .iter()
+        .map(|finding| &finding.signature.spec)
+        .collect_vec();
     fired.retain(|finding| {
         let id = &finding.signature.spec.id;
-        let superseded =
-            specs.iter().find(|other| other.supersedes.contains(id)).map(|other| format!("{} supersedes it", other.id));
-        let reason = superseded.or_else(|| withdrawn.contains(id).then(|| "it was withdrawn as wrong".into()));
-        reason.map(|reason| misses.push(Miss { id: id.clone(), reason })).is_none()
+        let superseded = specs
+            .iter()
+            .find(|other| other.supersedes.contains(id))
+            .map(|other| format!("{} supersedes it", other.id));
+        let reason = superseded.or_else(|| {
+            withdrawn
+                .contains(id)
+                .then(|| "it was withdrawn as wrong".into())
+        });
+        reason
+            .map(|reason| {
+                misses.push(Miss {
+                    id: id.clone(),
+                    reason,
+                })
+            })
+            .is_none()
     });
     fired.sort_by_key(|finding| (finding.signature.spec.role, !finding.evidence[0].pasted));
     (fired, misses)
@@ -96,8 +133,10 @@ fn satisfies(rules: &Rules, fields: &Readings, name: &str, allowed: &[String]) -
     match rules.field(name)?.kind {
         FieldKind::Choice(_) => Some(crate::text::among(allowed, value)),
         FieldKind::Version(_) => {
-            let verdicts =
-                allowed.iter().map(|range| range.parse::<VersionRange>().ok()?.contains(value)).collect_vec();
+            let verdicts = allowed
+                .iter()
+                .map(|range| range.parse::<VersionRange>().ok()?.contains(value))
+                .collect_vec();
             if verdicts.contains(&Some(true)) {
                 Some(true)
             } else {
@@ -112,20 +151,34 @@ impl Judge<'_> {
         let pattern = |probe: ProbeId| &self.rules.probes[probe].pattern.source;
         // What has long passed in a log neither shows a transient failure nor rules one out.
         let vetoes = |probe: &&ProbeId| {
-            self.matches.get(probe).into_iter().flatten().any(|(_, hit)| hit.ongoing || !signature.spec.transient)
+            self.matches
+                .get(probe)
+                .into_iter()
+                .flatten()
+                .any(|(_, hit)| hit.ongoing || !signature.spec.transient)
         };
         if let Some(&veto) = signature.unless.iter().find(vetoes) {
-            return Err(format!("the report also has `{}`, which rules it out", pattern(veto)));
+            return Err(format!(
+                "the report also has `{}`, which rules it out",
+                pattern(veto)
+            ));
         }
         self.require(&signature.spec.when, true)?;
         self.require(&signature.spec.needs, false)?;
         let mut lines = Vec::new();
-        let groups =
-            [signature.any.as_slice()].into_iter().filter(|any| !any.is_empty()).chain(signature.all.chunks(1));
+        let groups = [signature.any.as_slice()]
+            .into_iter()
+            .filter(|any| !any.is_empty())
+            .chain(signature.all.chunks(1));
         for group in groups {
-            let hits = group.iter().flat_map(|probe| self.matches.get(probe).into_iter().flatten());
+            let hits = group
+                .iter()
+                .flat_map(|probe| self.matches.get(probe).into_iter().flatten());
             let (standing, passed): (Vec<_>, Vec<_>) = hits
-                .map(|&(log, hit)| self.passing(signature, log, hit).map_or(Ok((log, hit)), Err))
+                .map(|&(log, hit)| {
+                    self.passing(signature, log, hit)
+                        .map_or(Ok((log, hit)), Err)
+                })
                 .partition_result();
             if standing.is_empty() {
                 return Err(passed
@@ -141,14 +194,21 @@ impl Judge<'_> {
             text: hit.text.clone(),
             pasted: log.kind == Kind::Pasted,
         });
-        Ok(evidence.unique_by(|evidence| (evidence.source.clone(), evidence.line)).take(EVIDENCE_LINES).collect())
+        Ok(evidence
+            .unique_by(|evidence| (evidence.source.clone(), evidence.line))
+            .take(EVIDENCE_LINES)
+            .collect())
     }
 
     fn require(&self, conditions: &Conditions, if_unknown: bool) -> Result<(), String> {
         for (name, allowed) in conditions {
             let verdict = satisfies(self.rules, self.fields, name, allowed.as_slice());
             if !verdict.unwrap_or(if_unknown) {
-                let actual = self.fields.get(name).and_then(Option::as_ref).map_or("unknown", |reading| &reading.value);
+                let actual = self
+                    .fields
+                    .get(name)
+                    .and_then(Option::as_ref)
+                    .map_or("unknown", |reading| &reading.value);
                 return Err(format!(
                     "it is for {name} {}, and the report's is {actual}",
                     allowed.as_slice().join(" or ")
@@ -168,8 +228,12 @@ impl Judge<'_> {
             .filter_map(later)
             .max_by_key(|last| last.line)
             .is_some_and(|last| last.recovered);
-        let success =
-            signature.passed.iter().chain(&self.rules.success).filter_map(later).find(|sign| sign.line > hit.line);
+        let success = signature
+            .passed
+            .iter()
+            .chain(&self.rules.success)
+            .filter_map(later)
+            .find(|sign| sign.line > hit.line);
         let place = || format!("{}:{}", log.source, hit.line);
         match success {
             Some(sign) => Some(format!("{} passed, as line {} shows", place(), sign.line)),
@@ -192,14 +256,26 @@ impl Judge<'_> {
                     _ => seen_on.push(allowed.as_slice().join(" or ")),
                 }
             }
-            Some(Link { url, title, seen_on: (!seen_on.is_empty()).then(|| seen_on.join(", ")) })
+            Some(Link {
+                url,
+                title,
+                seen_on: (!seen_on.is_empty()).then(|| seen_on.join(", ")),
+            })
         };
         let fits_role = |link: &Link| signature.spec.role == Role::Cause || !is_bug(link.url);
-        signature.spec.links.iter().map(|spec| spec.parts()).filter_map(link).filter(fits_role).collect()
+        signature
+            .spec
+            .links
+            .iter()
+            .map(|spec| spec.parts())
+            .filter_map(link)
+            .filter(fits_role)
+            .collect()
     }
 }
 
 /// Whether a link leads to one bug or its fix, rather than to documentation.
 fn is_bug(url: &str) -> bool {
-    regex!(r"show_bug\.cgi|view\.php\?id=|/browse/[A-Z]|/(?:issues|pull)/[0-9]|bugzilla[^/]*/[0-9]").is_match(url)
+    regex!(r"show_bug\.cgi|view\.php\?id=|/browse/[A-Z]|/(?:issues|pull)/[0-9]|bugzilla[^/]*/[0-9]")
+        .is_match(url)
 }

@@ -21,15 +21,23 @@ const LEAD_IN_BYTES: usize = 80;
 
 /// Each log's last match of a clue, with what it captured as the value.
 pub fn clue_readings(report: &Report, probe: ProbeId) -> impl Iterator<Item = Reading> {
-    report.scans().flat_map(|scan| &scan.logs).filter_map(move |log| {
-        let hit = log.hits.get(&probe)?;
-        let basis = match log.kind {
-            Kind::Pasted => Basis::PastedLog,
-            Kind::State => Basis::Bundle,
-            Kind::Whole => Basis::WholeLog,
-        };
-        Some(Reading { value: hit.text.clone(), basis, source: log.source.clone(), line: hit.line })
-    })
+    report
+        .scans()
+        .flat_map(|scan| &scan.logs)
+        .filter_map(move |log| {
+            let hit = log.hits.get(&probe)?;
+            let basis = match log.kind {
+                Kind::Pasted => Basis::PastedLog,
+                Kind::State => Basis::Bundle,
+                Kind::Whole => Basis::WholeLog,
+            };
+            Some(Reading {
+                value: hit.text.clone(),
+                basis,
+                source: log.source.clone(),
+                line: hit.line,
+            })
+        })
 }
 
 pub fn read(
@@ -39,15 +47,36 @@ pub fn read(
     wording: &Wording,
     on_subject: bool,
 ) -> Option<Reading> {
-    let reader = Reader { field, version, wording, on_subject };
-    let stated: Vec<Reading> = report.posts.iter().flat_map(|post| reader.read_post(post)).collect();
-    let ruled_out =
-        |clue: &Reading| stated.iter().any(|other| other.basis == Basis::Aside && other.value == clue.value);
-    let clues = version.clues.iter().flat_map(|&probe| clue_readings(report, probe)).filter_map(|clue| {
-        let value = version.shape.find(&clue.value)?.as_str().into();
-        Some(Reading { value, ..clue }).filter(|clue| !ruled_out(clue))
-    });
-    let readings: Vec<Reading> = stated.iter().cloned().chain(clues).sorted_by_key(|reading| reading.basis).collect();
+    let reader = Reader {
+        field,
+        version,
+        wording,
+        on_subject,
+    };
+    let stated: Vec<Reading> = report
+        .posts
+        .iter()
+        .flat_map(|post| reader.read_post(post))
+        .collect();
+    let ruled_out = |clue: &Reading| {
+        stated
+            .iter()
+            .any(|other| other.basis == Basis::Aside && other.value == clue.value)
+    };
+    let clues = version
+        .clues
+        .iter()
+        .flat_map(|&probe| clue_readings(report, probe))
+        .filter_map(|clue| {
+            let value = version.shape.find(&clue.value)?.as_str().into();
+            Some(Reading { value, ..clue }).filter(|clue| !ruled_out(clue))
+        });
+    let readings: Vec<Reading> = stated
+        .iter()
+        .cloned()
+        .chain(clues)
+        .sorted_by_key(|reading| reading.basis)
+        .collect();
     let best = readings.first()?;
     let release = |reading: &Reading| numbers(&reading.value).into_iter().take(2).collect_vec();
     // "4.12" in one place and the whole release name in another are the same answer.
@@ -59,20 +88,39 @@ pub fn read(
     };
     // A development build's name gives no release, and a line of the same report may.
     let numbered = |reading: &&Reading| {
-        release(best).is_empty() && !release(reading).is_empty() && reading.basis <= Basis::PastedLog
+        release(best).is_empty()
+            && !release(reading).is_empty()
+            && reading.basis <= Basis::PastedLog
     };
-    let rivals = readings.iter().filter(|reading| reading.basis == best.basis).map(release).unique().count();
-    let in_doubt = rivals > 1 && matches!(best.basis, Basis::Title | Basis::Statement | Basis::Mention | Basis::Aside);
+    let rivals = readings
+        .iter()
+        .filter(|reading| reading.basis == best.basis)
+        .map(release)
+        .unique()
+        .count();
+    let in_doubt = rivals > 1
+        && matches!(
+            best.basis,
+            Basis::Title | Basis::Statement | Basis::Mention | Basis::Aside
+        );
     if in_doubt {
-        let named =
-            |clue: &&Reading| readings.iter().any(|other| other.basis == best.basis && release(other) == release(clue));
+        let named = |clue: &&Reading| {
+            readings
+                .iter()
+                .any(|other| other.basis == best.basis && release(other) == release(clue))
+        };
         return readings
             .iter()
             .filter(|reading| reading.basis > best.basis && reading.basis != Basis::Aside)
             .find(named)
             .cloned();
     }
-    readings.iter().find(fuller).or_else(|| readings.iter().find(numbered)).or(Some(best)).cloned()
+    readings
+        .iter()
+        .find(fuller)
+        .or_else(|| readings.iter().find(numbered))
+        .or(Some(best))
+        .cloned()
 }
 
 struct Reader<'a> {
@@ -85,32 +133,46 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read_post(&self, post: &Post) -> Vec<Reading> {
         let mut readings = Vec::new();
-        for (index, line) in
-            post.lines.iter().enumerate().filter(|(_, line)| !regex!(r"(?-u)^# *[\w.]+=").is_match(&line.text))
+        for (index, line) in post
+            .lines
+            .iter()
+            .enumerate()
+            .filter(|(_, line)| !regex!(r"(?-u)^# *[\w.]+=").is_match(&line.text))
         {
             let answer = line.answer_to(&self.field.headings);
             let text = answer.unwrap_or(&line.text);
             // Where the last version of this line ended, and whether it was surely ours.
             let mut previous: Option<(usize, bool)> = None;
             for found in self.version.shape.find_iter(text).take(20) {
-                let lead_in =
-                    &text[text.floor_char_boundary(found.start().saturating_sub(LEAD_IN_BYTES))..found.start()];
+                let lead_in = &text[text
+                    .floor_char_boundary(found.start().saturating_sub(LEAD_IN_BYTES))
+                    ..found.start()];
                 if !stands_alone(lead_in, &text[found.end()..]) {
                     continue;
                 }
-                let words =
-                    key(&self.wording.fillers.removed_from(lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in)));
-                let is_target = previous
-                    .is_some_and(|(end, _)| regex!(r"^ *(?:to|->|=>|→) *v?$").is_match(&text[end..found.start()]));
+                let words = key(&self
+                    .wording
+                    .fillers
+                    .removed_from(lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in)));
+                let is_target = previous.is_some_and(|(end, _)| {
+                    regex!(r"^ *(?:to|->|=>|→) *v?$").is_match(&text[end..found.start()])
+                });
                 let is_named = self.is_named(lead_in)
                     || self.version.names.any_in(found.as_str())
                     || self.is_named_after(&text[found.end()..]);
                 let is_bare = words.is_empty()
-                    && !index.checked_sub(1).is_some_and(|above| self.asks_another(&post.lines[above]));
+                    && !index
+                        .checked_sub(1)
+                        .is_some_and(|above| self.asks_another(&post.lines[above]));
                 let is_first = self.field.spec.names.is_empty()
-                    && readings.iter().all(|known: &Reading| known.basis != Basis::Answer);
-                let is_answer = answer.is_some() && (is_bare || is_first) && !self.is_in_anothers_section(line);
-                let is_ours = is_named || is_answer || (is_target && previous.is_some_and(|(_, was_ours)| was_ours));
+                    && readings
+                        .iter()
+                        .all(|known: &Reading| known.basis != Basis::Answer);
+                let is_answer =
+                    answer.is_some() && (is_bare || is_first) && !self.is_in_anothers_section(line);
+                let is_ours = is_named
+                    || is_answer
+                    || (is_target && previous.is_some_and(|(_, was_ours)| was_ours));
                 let is_telling = line.voice == Voice::Prose
                     && self.on_subject
                     && self.is_unclaimed(lead_in, found.as_str(), &text[found.end()..]);
@@ -141,7 +203,12 @@ impl Reader<'_> {
                     (_, Voice::Code) => Basis::PastedLog,
                 };
                 let value = found.as_str().trim_end_matches(['.', '-']).into();
-                readings.push(Reading { value, basis, source: post.source.clone(), line: line.number });
+                readings.push(Reading {
+                    value,
+                    basis,
+                    source: post.source.clone(),
+                    line: line.number,
+                });
             }
         }
         readings
@@ -150,16 +217,23 @@ impl Reader<'_> {
     /// Whether the text ends with the product's name, give or take words such as "version".
     fn is_named(&self, lead_in: &str) -> bool {
         let lead_in = lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in);
-        self.version.names.find(lead_in).last().is_some_and(|(_, name)| {
-            let between = &lead_in[name.end..];
-            !between.contains([',', '.', ';', '/']) && key(&self.wording.fillers.removed_from(between)).is_empty()
-        })
+        self.version
+            .names
+            .find(lead_in)
+            .last()
+            .is_some_and(|(_, name)| {
+                let between = &lead_in[name.end..];
+                !between.contains([',', '.', ';', '/'])
+                    && key(&self.wording.fillers.removed_from(between)).is_empty()
+            })
     }
 
     /// "The 4.4.3 Widget bundle".
     fn is_named_after(&self, rest: &str) -> bool {
         rest.strip_prefix(' ').is_some_and(|rest| {
-            self.version.names.starts(&rest[..rest.floor_char_boundary(LEAD_IN_BYTES)])
+            self.version
+                .names
+                .starts(&rest[..rest.floor_char_boundary(LEAD_IN_BYTES)])
                 && !regex!(r"^[!-~]+ v?[0-9]").is_match(rest)
         })
     }
@@ -175,17 +249,27 @@ impl Reader<'_> {
                     && word != "version"
                     && word != "is")
         };
-        let opens = key(&self.wording.fillers.removed_from(lead_in)).is_empty() || last_word.ends_with(['(', '.', ',']);
-        let stands_apart = !lead_in.ends_with(|c: char| c.is_alphanumeric() || "-_/:=@".contains(c))
+        let opens = key(&self.wording.fillers.removed_from(lead_in)).is_empty()
+            || last_word.ends_with(['(', '.', ',']);
+        let stands_apart = !lead_in
+            .ends_with(|c: char| c.is_alphanumeric() || "-_/:=@".contains(c))
             && !rest.starts_with(['-', '_', '/']);
-        self.version.telling.as_ref().is_some_and(|shape| shape.is_match(number))
+        self.version
+            .telling
+            .as_ref()
+            .is_some_and(|shape| shape.is_match(number))
             && stands_apart
             && (opens || is_plain_word(last_word))
     }
 
     /// "Version: 4.4.1" under the heading "Podman version".
     fn is_in_anothers_section(&self, line: &Line) -> bool {
-        line.section.ends_with(" version") && !self.field.headings.iter().any(|heading| **heading == *line.section)
+        line.section.ends_with(" version")
+            && !self
+                .field
+                .headings
+                .iter()
+                .any(|heading| **heading == *line.section)
     }
 
     /// Whether a line is a command or item that asks some other program for its version.

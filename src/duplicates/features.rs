@@ -50,7 +50,12 @@ pub const FEATURES: usize = 2 * LIKENESSES.len() + CIRCUMSTANCES.len();
 
 pub fn names() -> Vec<String> {
     let relative = LIKENESSES.iter().map(|name| format!("{name}_to_best"));
-    LIKENESSES.iter().map(|&name| name.into()).chain(relative).chain(CIRCUMSTANCES.map(String::from)).collect()
+    LIKENESSES
+        .iter()
+        .map(|&name| name.into())
+        .chain(relative)
+        .chain(CIRCUMSTANCES.map(String::from))
+        .collect()
 }
 
 pub struct Candidate {
@@ -77,7 +82,13 @@ impl Candidate {
 static WEIGHTS: std::sync::LazyLock<[Lanes; 256]> = std::sync::LazyLock::new(|| {
     std::array::from_fn(|bits| {
         let usage = Usage(bits as u8);
-        let damped = |count: u8| if count == 0 { 0.0 } else { 1.0 + f32::from(count).ln() };
+        let damped = |count: u8| {
+            if count == 0 {
+                0.0
+            } else {
+                1.0 + f32::from(count).ln()
+            }
+        };
         let mut lanes = [0.0; LANES];
         if usage.kind() == Kind::Word {
             lanes[TITLE] = f32::from(usage.in_title());
@@ -134,23 +145,40 @@ impl Subject<'_> {
             let theirs = weights(usage, rarity(Some(id)));
             add_products(&mut overlap.norms, &theirs, &theirs);
             overlap.title_words += f32::from(usage.in_title());
-            let Some((ours, place)) = self.terms.get(&id) else { continue };
+            let Some((ours, place)) = self.terms.get(&id) else {
+                continue;
+            };
             add_products(&mut overlap.dots, ours, &theirs);
             if usage.kind() == Kind::Word {
                 overlap.own_title += ours[TITLE] * ours[TITLE];
                 overlap.other_title += theirs[TITLE] * theirs[TITLE];
                 overlap.rarest = overlap.rarest.max(ours[TITLE]).max(theirs[TITLE]);
-                overlap.words.push((*place, ours[WHOLE] * theirs[WHOLE], ours[TITLE] * theirs[WHOLE]));
+                overlap.words.push((
+                    *place,
+                    ours[WHOLE] * theirs[WHOLE],
+                    ours[TITLE] * theirs[WHOLE],
+                ));
             }
         }
         overlap
     }
 
     /// `distinction` says, for each of the report's words, how few of the candidates have it.
-    fn likenesses(&self, overlap: &Overlap, rough: f32, distinction: &[f32]) -> impl Iterator<Item = f32> {
-        let cosine = |dot: f32, own: usize, other: usize| ratio(dot, (self.norms[own] * overlap.norms[other]).sqrt());
-        let weigh = |(whole, title): (f32, f32), &(place, by_whole, by_title): &(usize, f32, f32)| {
-            (whole + distinction[place] * by_whole, title + distinction[place] * by_title)
+    fn likenesses(
+        &self,
+        overlap: &Overlap,
+        rough: f32,
+        distinction: &[f32],
+    ) -> impl Iterator<Item = f32> {
+        let cosine = |dot: f32, own: usize, other: usize| {
+            ratio(dot, (self.norms[own] * overlap.norms[other]).sqrt())
+        };
+        let weigh = |(whole, title): (f32, f32),
+                     &(place, by_whole, by_title): &(usize, f32, f32)| {
+            (
+                whole + distinction[place] * by_whole,
+                title + distinction[place] * by_title,
+            )
         };
         let (distinctive, distinctive_in_title) = overlap.words.iter().fold((0.0, 0.0), weigh);
         let others = [
@@ -161,7 +189,9 @@ impl Subject<'_> {
             cosine(distinctive, WHOLE, WHOLE) / 3.0,
             cosine(distinctive_in_title, TITLE, WHOLE) / 3.0,
         ];
-        std::array::from_fn::<_, LANES, _>(|lane| cosine(overlap.dots[lane], lane, lane)).into_iter().chain(others)
+        std::array::from_fn::<_, LANES, _>(|lane| cosine(overlap.dots[lane], lane, lane))
+            .into_iter()
+            .chain(others)
     }
 
     fn circumstances(&self, document: &Document, overlap: &Overlap) -> [f32; CIRCUMSTANCES.len()] {
@@ -169,10 +199,15 @@ impl Subject<'_> {
         let (age, closed_for) = (entry.age(time), entry.closed_for(time));
         let same_author = entry.author != 0 && entry.author == self.entry.author;
         let log_length = (document.terms().len() as f32).ln_1p();
-        let missing = |title: f32, found: f32| (title - found).max(0.0).sqrt() / self.index.rarity()(None);
+        let missing =
+            |title: f32, found: f32| (title - found).max(0.0).sqrt() / self.index.rarity()(None);
         [
             age.ln_1p(),
-            (self.index.created_before(time).saturating_sub(self.index.created_before(entry.created)) as f32).ln_1p(),
+            (self
+                .index
+                .created_before(time)
+                .saturating_sub(self.index.created_before(entry.created)) as f32)
+                .ln_1p(),
             f32::from(closed_for.is_none()),
             closed_for.map_or(0.0, f32::ln_1p),
             f32::from(same_author),
@@ -188,8 +223,19 @@ impl Subject<'_> {
 }
 
 /// The candidates for a report, with their features.
-pub fn candidates(index: &Index, entry: &Entry, terms: &Terms, admit: impl Fn(&Entry) -> bool) -> Vec<Candidate> {
-    let mut subject = Subject { index, entry, length: terms.0.len(), terms: HashMap::default(), norms: [0.0; LANES] };
+pub fn candidates(
+    index: &Index,
+    entry: &Entry,
+    terms: &Terms,
+    admit: impl Fn(&Entry) -> bool,
+) -> Vec<Candidate> {
+    let mut subject = Subject {
+        index,
+        entry,
+        length: terms.0.len(),
+        terms: HashMap::default(),
+        norms: [0.0; LANES],
+    };
     let rarity = index.rarity();
     for (place, &(hash, usage)) in terms.0.iter().enumerate() {
         let id = index.id(hash);
@@ -198,24 +244,40 @@ pub fn candidates(index: &Index, entry: &Entry, terms: &Terms, admit: impl Fn(&E
         subject.terms.extend(id.map(|id| (id, (weights, place))));
     }
     let documents = index.candidates(terms, entry.created, admit);
-    let overlaps: Vec<_> = documents.iter().map(|(document, _)| subject.overlap(document)).collect();
+    let overlaps: Vec<_> = documents
+        .iter()
+        .map(|(document, _)| subject.overlap(document))
+        .collect();
     let mut holders = vec![0.0; terms.0.len()];
-    overlaps.iter().flat_map(|overlap| &overlap.words).for_each(|(place, ..)| holders[*place] += 1.0);
-    let distinction: Vec<_> =
-        holders.iter().map(|holders: &f32| ((MOST_CANDIDATES + 1) as f32 / holders).ln()).collect();
+    overlaps
+        .iter()
+        .flat_map(|overlap| &overlap.words)
+        .for_each(|(place, ..)| holders[*place] += 1.0);
+    let distinction: Vec<_> = holders
+        .iter()
+        .map(|holders: &f32| ((MOST_CANDIDATES + 1) as f32 / holders).ln())
+        .collect();
 
     let describe = |((document, rough), overlap): (&(&Document, f32), &Overlap)| {
-        let values = subject.likenesses(overlap, *rough, &distinction).chain([0.0; LIKENESSES.len()]);
+        let values = subject
+            .likenesses(overlap, *rough, &distinction)
+            .chain([0.0; LIKENESSES.len()]);
         let mut features = [0.0; FEATURES];
         features
             .iter_mut()
             .zip(values.chain(subject.circumstances(document, overlap)))
             .for_each(|(feature, value)| *feature = value);
-        Candidate { entry: document.entry.clone(), features }
+        Candidate {
+            entry: document.entry.clone(),
+            features,
+        }
     };
     let mut found: Vec<Candidate> = documents.iter().zip(&overlaps).map(describe).collect();
     for likeness in 0..LIKENESSES.len() {
-        let best = found.iter().map(|candidate| candidate.features[likeness]).fold(0.0, f32::max);
+        let best = found
+            .iter()
+            .map(|candidate| candidate.features[likeness])
+            .fold(0.0, f32::max);
         for Candidate { features, .. } in &mut found {
             features[LIKENESSES.len() + likeness] = features[likeness] / (best + 0.02);
         }

@@ -34,7 +34,9 @@ pub struct Entry {
 impl Entry {
     /// For how many days it had been closed at that time, if it had.
     pub fn closed_for(&self, time: i64) -> Option<f32> {
-        self.closed.filter(|&closed| closed <= time).map(|closed| (time - closed) as f32 / DAY)
+        self.closed
+            .filter(|&closed| closed <= time)
+            .map(|closed| (time - closed) as f32 / DAY)
     }
 
     pub fn age(&self, time: i64) -> f32 {
@@ -70,7 +72,10 @@ struct Statistics {
 }
 
 impl Statistics {
-    const UNSEEN: Self = Self { log_frequency: 0.0, topicality: 1.0 };
+    const UNSEEN: Self = Self {
+        log_frequency: 0.0,
+        topicality: 1.0,
+    };
 
     fn of(kind: Kind, Frequency { all, in_titles }: Frequency) -> Self {
         // A rare word is taken to be in titles as often as words usually are.
@@ -78,8 +83,15 @@ impl Statistics {
         const PRIOR_USES: f32 = 20.0;
         const FLOOR: f32 = 0.02;
         let share = (in_titles as f32 + PRIOR_USES * USUAL_SHARE) / (all as f32 + PRIOR_USES);
-        let topicality = if kind == Kind::Word { ((share + FLOOR) / (USUAL_SHARE + FLOOR)).sqrt() } else { 1.0 };
-        Self { log_frequency: (all as f32).ln_1p(), topicality }
+        let topicality = if kind == Kind::Word {
+            ((share + FLOOR) / (USUAL_SHARE + FLOOR)).sqrt()
+        } else {
+            1.0
+        };
+        Self {
+            log_frequency: (all as f32).ln_1p(),
+            topicality,
+        }
     }
 }
 
@@ -99,18 +111,24 @@ fn salience(usage: Usage, words: usize) -> f32 {
     if usage.kind() != Kind::Word {
         return 0.15;
     }
-    let count =
-        f32::from(usage.in_all()) / (0.3 + 0.7 * words as f32 / 50.0) + if usage.in_title() { 3.0 } else { 0.0 };
+    let count = f32::from(usage.in_all()) / (0.3 + 0.7 * words as f32 / 50.0)
+        + if usage.in_title() { 3.0 } else { 0.0 };
     count / (count + 2.0)
 }
 
 fn word_count(terms: &Terms) -> usize {
-    terms.0.iter().filter(|(_, usage)| usage.kind() == Kind::Word).count()
+    terms
+        .0
+        .iter()
+        .filter(|(_, usage)| usage.kind() == Kind::Word)
+        .count()
 }
 
 impl Index {
     pub fn get(&self, number: i64) -> Option<&Entry> {
-        self.by_number.get(&number).map(|&index| &self.documents[index as usize].entry)
+        self.by_number
+            .get(&number)
+            .map(|&index| &self.documents[index as usize].entry)
     }
 
     pub fn with_cause<'a>(&'a self, cause: &'a str) -> impl Iterator<Item = &'a Entry> {
@@ -120,10 +138,16 @@ impl Index {
 
     /// Adds an issue, or replaces the one with its number.
     pub fn insert(&mut self, entry: Entry, terms: &Terms) {
-        let packed: Box<[u32]> =
-            terms.0.iter().filter_map(|&(hash, usage)| Some(self.intern(hash)? << 8 | u32::from(usage.0))).collect();
-        let unchanged =
-            self.by_number.get(&entry.number).copied().filter(|&index| self.documents[index as usize].terms == packed);
+        let packed: Box<[u32]> = terms
+            .0
+            .iter()
+            .filter_map(|&(hash, usage)| Some(self.intern(hash)? << 8 | u32::from(usage.0)))
+            .collect();
+        let unchanged = self
+            .by_number
+            .get(&entry.number)
+            .copied()
+            .filter(|&index| self.documents[index as usize].terms == packed);
         self.remove(entry.number);
         let index = unchanged.unwrap_or(self.documents.len() as u32);
         let words = word_count(terms);
@@ -131,13 +155,23 @@ impl Index {
             self.count(term, 1);
             let usage = Usage(term as u8);
             if unchanged.is_none() && is_searched(usage) {
-                self.postings[term as usize >> 8].push(index << 8 | (salience(usage, words) * 255.0) as u32);
+                self.postings[term as usize >> 8]
+                    .push(index << 8 | (salience(usage, words) * 255.0) as u32);
             }
         }
         self.by_number.insert(entry.number, index);
-        entry.cause.iter().for_each(|cause| self.by_cause.entry(cause.clone()).or_default().push(entry.number));
-        self.creation_times.insert(self.created_before(entry.created + 1), entry.created);
-        let document = Document { entry, terms: packed };
+        entry.cause.iter().for_each(|cause| {
+            self.by_cause
+                .entry(cause.clone())
+                .or_default()
+                .push(entry.number)
+        });
+        self.creation_times
+            .insert(self.created_before(entry.created + 1), entry.created);
+        let document = Document {
+            entry,
+            terms: packed,
+        };
         match self.documents.get_mut(index as usize) {
             Some(slot) => *slot = document,
             None => self.documents.push(document),
@@ -146,13 +180,19 @@ impl Index {
 
     /// Its postings stay until the index is next loaded, and lead to a document without terms.
     pub fn remove(&mut self, number: i64) {
-        let Some(index) = self.by_number.remove(&number) else { return };
+        let Some(index) = self.by_number.remove(&number) else {
+            return;
+        };
         let Document { entry, terms } = std::mem::replace(
             &mut self.documents[index as usize],
-            Document { entry: Entry::default(), terms: [].into() },
+            Document {
+                entry: Entry::default(),
+                terms: [].into(),
+            },
         );
         terms.iter().for_each(|&term| self.count(term, -1));
-        self.creation_times.remove(self.created_before(entry.created));
+        self.creation_times
+            .remove(self.created_before(entry.created));
         if let Some(numbers) = entry.cause.and_then(|cause| self.by_cause.get_mut(&cause)) {
             numbers.retain(|&other| other != number);
         }
@@ -187,46 +227,73 @@ impl Index {
     }
 
     pub(super) fn created_before(&self, time: i64) -> usize {
-        self.creation_times.partition_point(|&created| created < time)
+        self.creation_times
+            .partition_point(|&created| created < time)
     }
 
     /// A function from a term's id to its weight: its inverse document frequency, times its topicality.
     pub(super) fn rarity(&self) -> impl Fn(Option<u32>) -> f32 {
         let log_total = (self.size() as f32 + PRIOR_DOCUMENTS).ln();
         move |id| {
-            let Statistics { log_frequency, topicality } =
-                id.map_or(Statistics::UNSEEN, |id| self.statistics[id as usize]);
+            let Statistics {
+                log_frequency,
+                topicality,
+            } = id.map_or(Statistics::UNSEEN, |id| self.statistics[id as usize]);
             (log_total - log_frequency) * topicality
         }
     }
 
     /// The documents most worth a closer look, each with its rough score.
-    pub(super) fn candidates(&self, terms: &Terms, time: i64, admit: impl Fn(&Entry) -> bool) -> Vec<(&Document, f32)> {
+    pub(super) fn candidates(
+        &self,
+        terms: &Terms,
+        time: i64,
+        admit: impl Fn(&Entry) -> bool,
+    ) -> Vec<(&Document, f32)> {
         let (rarity, words) = (self.rarity(), word_count(terms));
-        let known = terms.0.iter().filter(|(_, usage)| is_searched(*usage)).filter_map(|&(hash, usage)| {
-            let id = self.id(hash)?;
-            Some((&self.postings[id as usize], rarity(Some(id)).powf(1.5) * salience(usage, words) / 255.0))
-        });
+        let known = terms
+            .0
+            .iter()
+            .filter(|(_, usage)| is_searched(*usage))
+            .filter_map(|&(hash, usage)| {
+                let id = self.id(hash)?;
+                Some((
+                    &self.postings[id as usize],
+                    rarity(Some(id)).powf(1.5) * salience(usage, words) / 255.0,
+                ))
+            });
         let mut scores = vec![0.0_f32; self.documents.len()];
         let mut budget = POSTING_BUDGET;
-        for (postings, weight) in known.sorted_by(|a, b| (b.1 / b.0.len() as f32).total_cmp(&(a.1 / a.0.len() as f32)))
+        for (postings, weight) in
+            known.sorted_by(|a, b| (b.1 / b.0.len() as f32).total_cmp(&(a.1 / a.0.len() as f32)))
         {
             let newest = &postings[postings.len().saturating_sub(budget)..];
             budget -= newest.len();
-            newest.iter().for_each(|&posting| scores[posting as usize >> 8] += weight * (posting & 0xFF) as f32);
+            newest.iter().for_each(|&posting| {
+                scores[posting as usize >> 8] += weight * (posting & 0xFF) as f32
+            });
         }
         let floor = scores.iter().copied().fold(0.0, f32::max) / 12.0;
-        let scored =
-            self.documents.iter().zip(scores).filter(|(document, score)| *score > floor && !document.terms.is_empty());
-        let mut found = scored.filter(|(document, _)| admit(&document.entry)).collect_vec();
+        let scored = self
+            .documents
+            .iter()
+            .zip(scores)
+            .filter(|(document, score)| *score > floor && !document.terms.is_empty());
+        let mut found = scored
+            .filter(|(document, _)| admit(&document.entry))
+            .collect_vec();
         if found.len() > SHORTLIST {
             found.select_nth_unstable_by(SHORTLIST, |a, b| b.1.total_cmp(&a.1));
             found.truncate(SHORTLIST);
         }
         // Positive floats order as their bits do.
-        found.sort_unstable_by_key(|(document, score)| (u32::MAX - score.to_bits(), document.entry.number));
+        found.sort_unstable_by_key(|(document, score)| {
+            (u32::MAX - score.to_bits(), document.entry.number)
+        });
         let timely = |(Document { entry, .. }, score): &(&Document, f32)| {
-            let closed = entry.closed_for(time).map_or(0.0, |days| 0.15 + 0.06 * days.ln_1p());
+            let closed = entry
+                .closed_for(time)
+                .map_or(0.0, |days| 0.15 + 0.06 * days.ln_1p());
             u32::MAX - (score * (-0.04 * entry.age(time).ln_1p() - closed).exp()).to_bits()
         };
         let rest = TIMELESS.min(found.len());
@@ -238,6 +305,8 @@ impl Index {
 
 impl Document {
     pub(super) fn terms(&self) -> impl ExactSizeIterator<Item = (u32, Usage)> {
-        self.terms.iter().map(|&term| (term >> 8, Usage(term as u8)))
+        self.terms
+            .iter()
+            .map(|&term| (term >> 8, Usage(term as u8)))
     }
 }

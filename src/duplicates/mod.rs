@@ -86,18 +86,33 @@ pub struct Related {
 
 /// One list, best first, from the searches of several repositories and trackers.
 pub fn merged(mut issues: Vec<Related>, bugs: impl Iterator<Item = Related>) -> Vec<Related> {
-    let best_first = |a: &Related, b: &Related| b.suggested.cmp(&a.suggested).then(b.score.total_cmp(&a.score));
+    let best_first = |a: &Related, b: &Related| {
+        b.suggested
+            .cmp(&a.suggested)
+            .then(b.score.total_cmp(&a.score))
+    };
     issues.sort_by(best_first);
     // One issue is linked for a shared cause, and none besides for mere likeness.
-    if issues.first().is_some_and(|best| best.reason == Reason::SameCause) {
+    if issues
+        .first()
+        .is_some_and(|best| best.reason == Reason::SameCause)
+    {
         issues = issues
             .into_iter()
             .enumerate()
             .filter(|(rank, other)| *rank == 0 || other.reason != Reason::SameCause)
-            .map(|(rank, other)| Related { suggested: rank == 0, ..other })
+            .map(|(rank, other)| Related {
+                suggested: rank == 0,
+                ..other
+            })
             .collect();
     }
-    issues.into_iter().chain(bugs).sorted_by(best_first).take(MOST_LISTED).collect()
+    issues
+        .into_iter()
+        .chain(bugs)
+        .sorted_by(best_first)
+        .take(MOST_LISTED)
+        .collect()
 }
 
 pub struct Query<'a> {
@@ -120,24 +135,48 @@ impl Query<'_> {
             suggested,
             reason,
             name: format!("#{}", entry.number),
-            state: Some(if entry.closed_for(self.now).is_some() { "closed" } else { "open" }.into()),
+            state: Some(
+                if entry.closed_for(self.now).is_some() {
+                    "closed"
+                } else {
+                    "open"
+                }
+                .into(),
+            ),
             url: None,
             title: String::new(),
         };
         let original = |entry| self.original(index, entry, &is_earlier);
         let named = self.gathering.map(|number| match index.get(number) {
             Some(entry) => related(entry, 1.0, true, Reason::SameCause),
-            None => {
-                Related { state: None, ..related(&Entry { number, ..Entry::default() }, 1.0, true, Reason::SameCause) }
-            }
+            None => Related {
+                state: None,
+                ..related(
+                    &Entry {
+                        number,
+                        ..Entry::default()
+                    },
+                    1.0,
+                    true,
+                    Reason::SameCause,
+                )
+            },
         });
-        let same_cause =
-            named.or_else(|| Some(related(self.same_cause(index, &is_earlier)?, 1.0, true, Reason::SameCause)));
+        let same_cause = named.or_else(|| {
+            Some(related(
+                self.same_cause(index, &is_earlier)?,
+                1.0,
+                true,
+                Reason::SameCause,
+            ))
+        });
 
         // With a known cause, one issue is linked; and two known causes that differ are not alike.
         let may_be_alike = |other: &Entry| {
             is_earlier(other)
-                && (other.cause.is_none() || self.entry.cause.is_none() || other.cause == self.entry.cause)
+                && (other.cause.is_none()
+                    || self.entry.cause.is_none()
+                    || other.cause == self.entry.cause)
         };
         let candidates = if self.settings.textual {
             features::candidates(index, &self.entry, self.terms, may_be_alike)
@@ -145,42 +184,80 @@ impl Query<'_> {
             Vec::new()
         };
         let (mut score, mut speaks) = (1.0_f32, false);
-        let alike = self.model.order(&candidates, self.terms.0.len()).enumerate().map(|(rank, (candidate, gate))| {
-            let reason = Reason::of(candidate);
-            score = score.min(self.model.score(&gate));
-            let likeness = candidate.text_likeness().min(candidate.title_likeness().max(candidate.error_likeness()));
-            let is_plain = index.size() < YOUNG_HISTORY && likeness >= PLAINLY_ALIKE;
-            let passes = match rank {
-                0 => (score >= self.model.threshold || is_plain) && same_cause.is_none(),
-                _ => speaks && rank < MOST_SUGGESTED && score >= self.model.threshold * RUNNER_UP_SHARE,
-            };
-            let suggested = passes && score >= self.settings.min_score && reason.is_enough();
-            speaks |= suggested;
-            related(original(&candidate.entry), score, suggested, reason)
-        });
+        let alike = self
+            .model
+            .order(&candidates, self.terms.0.len())
+            .enumerate()
+            .map(|(rank, (candidate, gate))| {
+                let reason = Reason::of(candidate);
+                score = score.min(self.model.score(&gate));
+                let likeness = candidate
+                    .text_likeness()
+                    .min(candidate.title_likeness().max(candidate.error_likeness()));
+                let is_plain = index.size() < YOUNG_HISTORY && likeness >= PLAINLY_ALIKE;
+                let passes = match rank {
+                    0 => (score >= self.model.threshold || is_plain) && same_cause.is_none(),
+                    _ => {
+                        speaks
+                            && rank < MOST_SUGGESTED
+                            && score >= self.model.threshold * RUNNER_UP_SHARE
+                    }
+                };
+                let suggested = passes && score >= self.settings.min_score && reason.is_enough();
+                speaks |= suggested;
+                related(original(&candidate.entry), score, suggested, reason)
+            });
         let found = same_cause.clone().into_iter().chain(alike);
-        found.unique_by(|related| related.number).take(MOST_LISTED).collect()
+        found
+            .unique_by(|related| related.number)
+            .take(MOST_LISTED)
+            .collect()
     }
 
     /// Where an issue that was closed as a duplicate leads.
-    fn original<'a>(&self, index: &'a Index, entry: &'a Entry, is_earlier: impl Fn(&Entry) -> bool) -> &'a Entry {
+    fn original<'a>(
+        &self,
+        index: &'a Index,
+        entry: &'a Entry,
+        is_earlier: impl Fn(&Entry) -> bool,
+    ) -> &'a Entry {
         let next = |entry: &&'a Entry| {
-            index.get(entry.closed_for(self.now).and(entry.duplicate_of)?).filter(|next| is_earlier(next))
+            index
+                .get(entry.closed_for(self.now).and(entry.duplicate_of)?)
+                .filter(|next| is_earlier(next))
         };
-        std::iter::successors(Some(entry), next).take(MOST_HOPS).last().unwrap_or(entry)
+        std::iter::successors(Some(entry), next)
+            .take(MOST_HOPS)
+            .last()
+            .unwrap_or(entry)
     }
 
     /// Where this cause is gathered: the original of a duplicate, else the oldest open issue, else the last one closed.
-    fn same_cause<'a>(&'a self, index: &'a Index, is_earlier: impl Fn(&Entry) -> bool) -> Option<&'a Entry> {
+    fn same_cause<'a>(
+        &'a self,
+        index: &'a Index,
+        is_earlier: impl Fn(&Entry) -> bool,
+    ) -> Option<&'a Entry> {
         let earlier = index
             .with_cause(self.entry.cause.as_ref()?)
             .filter(|entry| is_earlier(entry))
             .sorted_by_key(|entry| (entry.created, entry.number));
         let earlier = earlier.collect_vec();
         let target = |entry: &&'a Entry| {
-            Some(self.original(index, entry, &is_earlier)).filter(|original| original.number != entry.number)
+            Some(self.original(index, entry, &is_earlier))
+                .filter(|original| original.number != entry.number)
         };
-        let oldest_open = || earlier.iter().copied().find(|entry| entry.closed_for(self.now).is_none());
-        earlier.iter().rev().find_map(target).or_else(oldest_open).or(earlier.last().copied())
+        let oldest_open = || {
+            earlier
+                .iter()
+                .copied()
+                .find(|entry| entry.closed_for(self.now).is_none())
+        };
+        earlier
+            .iter()
+            .rev()
+            .find_map(target)
+            .or_else(oldest_open)
+            .or(earlier.last().copied())
     }
 }

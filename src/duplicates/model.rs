@@ -22,18 +22,28 @@ pub struct Model {
 }
 
 pub(super) fn gate_names() -> Vec<String> {
-    features::names().into_iter().chain(GATE_EXTRAS.map(String::from)).collect()
+    features::names()
+        .into_iter()
+        .chain(GATE_EXTRAS.map(String::from))
+        .collect()
 }
 
 pub(super) fn dot<'a>(weights: impl IntoIterator<Item = &'a f32>, features: &[f32]) -> f32 {
-    weights.into_iter().zip(features).map(|(weight, feature)| weight * feature).sum()
+    weights
+        .into_iter()
+        .zip(features)
+        .map(|(weight, feature)| weight * feature)
+        .sum()
 }
 
 /// Each score's share of the whole, after exponentiation.
 pub(super) fn softmax(scores: &[f32]) -> Vec<f32> {
     let best = scores.iter().copied().fold(f32::MIN, f32::max);
     let total: f32 = scores.iter().map(|score| (score - best).exp()).sum();
-    scores.iter().map(|score| (score - best).exp() / total).collect()
+    scores
+        .iter()
+        .map(|score| (score - best).exp() / total)
+        .collect()
 }
 
 impl Model {
@@ -45,12 +55,19 @@ impl Model {
 
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut model: Self = toml::from_str(text).map_err(|error| error.message().to_owned())?;
-        for (weights, names) in [(&mut model.rank, features::names()), (&mut model.gate, gate_names())] {
+        for (weights, names) in [
+            (&mut model.rank, features::names()),
+            (&mut model.gate, gate_names()),
+        ] {
             if let Some(unknown) = weights.keys().find(|name| !names.contains(name)) {
-                return Err(format!("no feature is called `{unknown}`; fit the weights again"));
+                return Err(format!(
+                    "no feature is called `{unknown}`; fit the weights again"
+                ));
             }
-            *weights =
-                names.into_iter().map(|name| (name.clone(), weights.get(&name).copied().unwrap_or(0.0))).collect();
+            *weights = names
+                .into_iter()
+                .map(|name| (name.clone(), weights.get(&name).copied().unwrap_or(0.0)))
+                .collect();
         }
         Ok(model)
     }
@@ -61,12 +78,28 @@ impl Model {
         candidates: &'a [Candidate],
         own_length: usize,
     ) -> impl Iterator<Item = (&'a Candidate, Vec<f32>)> + use<'a> {
-        let shares =
-            softmax(&candidates.iter().map(|candidate| dot(self.rank.values(), &candidate.features)).collect_vec());
-        candidates.iter().zip(shares).sorted_by(|a, b| b.1.total_cmp(&a.1)).map(move |(candidate, share)| {
-            let extras = [1.0, share.max(1e-6).ln(), share, (own_length as f32).ln_1p()];
-            (candidate, candidate.features.into_iter().chain(extras).collect())
-        })
+        let shares = softmax(
+            &candidates
+                .iter()
+                .map(|candidate| dot(self.rank.values(), &candidate.features))
+                .collect_vec(),
+        );
+        candidates
+            .iter()
+            .zip(shares)
+            .sorted_by(|a, b| b.1.total_cmp(&a.1))
+            .map(move |(candidate, share)| {
+                let extras = [
+                    1.0,
+                    share.max(1e-6).ln(),
+                    share,
+                    (own_length as f32).ln_1p(),
+                ];
+                (
+                    candidate,
+                    candidate.features.into_iter().chain(extras).collect(),
+                )
+            })
     }
 
     /// The chance that maintainers would mark the pair as duplicates.

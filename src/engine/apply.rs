@@ -31,16 +31,24 @@ impl Engine {
         let mut declined = Vec::new();
         for action in &plan.actions {
             if saved.as_ref() != Some(&memory) {
-                self.store.save_memory(source.id, number, saved.insert(memory.clone()), None).await?;
+                self.store
+                    .save_memory(source.id, number, saved.insert(memory.clone()), None)
+                    .await?;
             }
             let mut steps = vec![action.clone()];
             if let Action::Answer(answer) = &mut steps[0] {
                 answer.refusals.append(&mut declined);
                 let (reply, has_reaction) = (answer.reply(), answer.reaction().is_some());
-                steps = reply.into_iter().chain(steps.into_iter().filter(|_| has_reaction)).collect();
+                steps = reply
+                    .into_iter()
+                    .chain(steps.into_iter().filter(|_| has_reaction))
+                    .collect();
             }
             for step in &steps {
-                declined.extend(self.perform(source, &api, number, step, is_background).await?);
+                declined.extend(
+                    self.perform(source, &api, number, step, is_background)
+                        .await?,
+                );
                 memory.note(step);
             }
             memory.note(action);
@@ -48,10 +56,14 @@ impl Engine {
                 config.note_label(name);
             }
         }
-        self.store.save_memory(source.id, number, &memory, looked).await?;
+        self.store
+            .save_memory(source.id, number, &memory, looked)
+            .await?;
         for action in &plan.actions {
             if let Action::Answer(answer) = action {
-                self.store.drop_order(source.id, number, answer.comment).await?;
+                self.store
+                    .drop_order(source.id, number, answer.comment)
+                    .await?;
             }
         }
         Ok(())
@@ -72,21 +84,29 @@ impl Engine {
         Ok(declined)
     }
 
-    pub(super) async fn wait_for_turn(&self, source: &Source, is_background: bool) -> anyhow::Result<()> {
+    pub(super) async fn wait_for_turn(
+        &self,
+        source: &Source,
+        is_background: bool,
+    ) -> anyhow::Result<()> {
         let per_minute = self.settings.github.writes_per_minute;
         let mut asked = 0;
         loop {
             let turn = self
                 .store
-                .update_pace(source.installation, |pace| pace.reserve(store::now(), per_minute, is_background))
+                .update_pace(source.installation, |pace| {
+                    pace.reserve(store::now(), per_minute, is_background)
+                })
                 .await?;
             asked += 1;
             // A plan that has waited long is made again, from the issue as it will be then.
             let (Turn::At(at) | Turn::AskAgain(at) | Turn::Postpone(at)) = turn;
             if turn == Turn::Postpone(at) || (turn == Turn::AskAgain(at) && asked > MOST_ASKS) {
-                return Err(
-                    github::Error::RateLimited { until: Timestamp::from_millisecond(at)?, is_ours: true }.into()
-                );
+                return Err(github::Error::RateLimited {
+                    until: Timestamp::from_millisecond(at)?,
+                    is_ours: true,
+                }
+                .into());
             }
             if let Ok(wait @ 1..) = u64::try_from(at - store::now()) {
                 tokio::time::sleep(Duration::from_millis(wait)).await;

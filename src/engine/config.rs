@@ -45,24 +45,57 @@ pub struct Config {
 }
 
 impl Config {
-    pub(super) async fn labels(&self, api: &Api, must_be_fresh: bool) -> github::Result<Vec<String>> {
-        if let Some(labels) = self.labels.lock().expect("never poisoned").clone().filter(|_| !must_be_fresh) {
+    pub(super) async fn labels(
+        &self,
+        api: &Api,
+        must_be_fresh: bool,
+    ) -> github::Result<Vec<String>> {
+        if let Some(labels) = self
+            .labels
+            .lock()
+            .expect("never poisoned")
+            .clone()
+            .filter(|_| !must_be_fresh)
+        {
             return Ok(labels);
         }
         let labels = api.labels().await?;
-        Ok(self.labels.lock().expect("never poisoned").insert(labels).clone())
+        Ok(self
+            .labels
+            .lock()
+            .expect("never poisoned")
+            .insert(labels)
+            .clone())
     }
 
     pub(super) fn note_label(&self, name: &str) {
-        self.labels.lock().expect("never poisoned").iter_mut().for_each(|labels| labels.push(name.into()));
+        self.labels
+            .lock()
+            .expect("never poisoned")
+            .iter_mut()
+            .for_each(|labels| labels.push(name.into()));
     }
 
-    pub(super) async fn is_maintainer(&self, api: &Api, login: &str, must_be_fresh: bool) -> github::Result<bool> {
-        if let Some(known) = self.roles.lock().expect("never poisoned").get(login).filter(|_| !must_be_fresh) {
+    pub(super) async fn is_maintainer(
+        &self,
+        api: &Api,
+        login: &str,
+        must_be_fresh: bool,
+    ) -> github::Result<bool> {
+        if let Some(known) = self
+            .roles
+            .lock()
+            .expect("never poisoned")
+            .get(login)
+            .filter(|_| !must_be_fresh)
+        {
             return Ok(*known);
         }
         let is_maintainer = api.is_maintainer(login).await?;
-        self.roles.lock().expect("never poisoned").insert(login.into(), is_maintainer);
+        self.roles
+            .lock()
+            .expect("never poisoned")
+            .insert(login.into(), is_maintainer);
         Ok(is_maintainer)
     }
 }
@@ -70,9 +103,9 @@ impl Config {
 impl Engine {
     pub async fn config(&self, source: &Source) -> anyhow::Result<Arc<Config>> {
         let mut slot = self.configs.lock(source.id).await;
-        if let Some(config) =
-            slot.as_ref().filter(|config| config.revision >= source.revision && config.read_at.elapsed() < FRESH_FOR)
-        {
+        if let Some(config) = slot.as_ref().filter(|config| {
+            config.revision >= source.revision && config.read_at.elapsed() < FRESH_FOR
+        }) {
             return Ok(config.clone());
         }
         let api = self.api(source)?;
@@ -85,7 +118,9 @@ impl Engine {
         }
         let ((stack, rules), problems) = match self.overlaid(&files) {
             Ok(in_force) => {
-                self.store.set_note(source.id, LAST_GOOD_RULES, &files).await?;
+                self.store
+                    .set_note(source.id, LAST_GOOD_RULES, &files)
+                    .await?;
                 (in_force, Vec::new())
             }
             Err(Problems(problems)) => {
@@ -94,7 +129,8 @@ impl Engine {
                     "its rules are broken, and the last good ones stay in force: {}",
                     problems[0]
                 );
-                let last_good: Option<RuleFiles> = self.store.note(source.id, LAST_GOOD_RULES).await?;
+                let last_good: Option<RuleFiles> =
+                    self.store.note(source.id, LAST_GOOD_RULES).await?;
                 let last_good = self.overlaid(&last_good.unwrap_or_else(|| restraint(&files)));
                 (
                     last_good.or_else(|_| self.overlaid(&RuleFiles::new()))?,
@@ -102,7 +138,9 @@ impl Engine {
                 )
             }
         };
-        self.store.set_note(source.id, BROKEN_RULES, &problems).await?;
+        self.store
+            .set_note(source.id, BROKEN_RULES, &problems)
+            .await?;
         let (revision, read_at) = (source.revision, Instant::now());
         let config = Config {
             stack,
@@ -124,8 +162,12 @@ impl Engine {
                 .map(|text| problem::Source::new(path, text))
                 .ok_or_else(|| "there is no such file".to_owned())
         };
-        let Ok(main) = read(REPOSITORY_FILE) else { return Ok((self.stack.clone(), self.rules.clone())) };
-        let stack = self.stack.overlaid(Layer::parse(main, |path| read(&beside_main(path)))?)?;
+        let Ok(main) = read(REPOSITORY_FILE) else {
+            return Ok((self.stack.clone(), self.rules.clone()));
+        };
+        let stack = self
+            .stack
+            .overlaid(Layer::parse(main, |path| read(&beside_main(path)))?)?;
         Rules::compile(&stack).map(|rules| (stack, Arc::new(rules)))
     }
 
@@ -140,29 +182,47 @@ impl Engine {
             return Ok(());
         }
         let (api, me) = (self.api(source)?, self.github.me().await?);
-        let is_ours =
-            |issue: &crate::thread::Issue| issue.user.is(me) && marker::key(&issue.body) == Some(BROKEN_RULES);
+        let is_ours = |issue: &crate::thread::Issue| {
+            issue.user.is(me) && marker::key(&issue.body) == Some(BROKEN_RULES)
+        };
         if is_broken && !api.open_issues_by(&me.login).await?.iter().any(is_ours) {
-            let lines: String =
-                config.problems.iter().take(10).map(|problem| format!("- {}\n", code(&clip(problem, 300)))).collect();
+            let lines: String = config
+                .problems
+                .iter()
+                .take(10)
+                .map(|problem| format!("- {}\n", code(&clip(problem, 300))))
+                .collect();
             let text = format!(
                 "The last good rules stay in force until this is mended.\n\n{lines}\n\
                  `firstlook rules check --rules {REPOSITORY_FILE}` shows the same on your machine."
             );
             self.wait_for_turn(source, false).await?;
-            api.open_issue(&format!("firstlook cannot read {REPOSITORY_FILE}"), &marker::post(BROKEN_RULES, &text))
-                .await?;
+            api.open_issue(
+                &format!("firstlook cannot read {REPOSITORY_FILE}"),
+                &marker::post(BROKEN_RULES, &text),
+            )
+            .await?;
         }
-        self.store.set_note(source.id, COMPLAINED, &is_broken).await?;
+        self.store
+            .set_note(source.id, COMPLAINED, &is_broken)
+            .await?;
         Ok(())
     }
 }
 
 /// What is kept of rules that never were good: a wish to have less done must not be lost to a typo elsewhere.
 fn restraint(files: &RuleFiles) -> RuleFiles {
-    let mode =
-        files.values().find_map(|text| crate::text::regex!(r#"(?m)^mode *= *["'](?:shadow|labels)["']"#).find(text));
-    mode.map(|mode| (REPOSITORY_FILE.into(), format!("[triage]\n{}", mode.as_str()))).into_iter().collect()
+    let mode = files.values().find_map(|text| {
+        crate::text::regex!(r#"(?m)^mode *= *["'](?:shadow|labels)["']"#).find(text)
+    });
+    mode.map(|mode| {
+        (
+            REPOSITORY_FILE.into(),
+            format!("[triage]\n{}", mode.as_str()),
+        )
+    })
+    .into_iter()
+    .collect()
 }
 
 fn beside_main(path: &str) -> String {
@@ -170,7 +230,9 @@ fn beside_main(path: &str) -> String {
 }
 
 async fn rule_files(api: &Api) -> github::Result<RuleFiles> {
-    let Some(main) = api.file(REPOSITORY_FILE).await? else { return Ok(RuleFiles::new()) };
+    let Some(main) = api.file(REPOSITORY_FILE).await? else {
+        return Ok(RuleFiles::new());
+    };
     let includes = Layer::includes(&problem::Source::new(REPOSITORY_FILE, &main));
     let mut files = RuleFiles::from([(REPOSITORY_FILE.into(), main)]);
     for path in includes.into_iter().take(MOST_INCLUDES) {

@@ -60,12 +60,21 @@ struct PerSource<T>(Mutex<HashMap<i64, Arc<tokio::sync::Mutex<T>>>>);
 
 impl<T: Default> PerSource<T> {
     async fn lock(&self, source: i64) -> tokio::sync::OwnedMutexGuard<T> {
-        let slot = self.0.lock().expect("never poisoned").entry(source).or_default().clone();
+        let slot = self
+            .0
+            .lock()
+            .expect("never poisoned")
+            .entry(source)
+            .or_default()
+            .clone();
         slot.lock_owned().await
     }
 
     fn retain(&self, sources: &[Source]) {
-        self.0.lock().expect("never poisoned").retain(|id, _| sources.iter().any(|source| source.id == *id));
+        self.0
+            .lock()
+            .expect("never poisoned")
+            .retain(|id, _| sources.iter().any(|source| source.id == *id));
     }
 }
 
@@ -88,16 +97,25 @@ impl Engine {
     }
 
     pub fn api(&self, source: &Source) -> github::Result<Api> {
-        Ok(Api::new(self.github.client(source.installation)?, &source.name))
+        Ok(Api::new(
+            self.github.client(source.installation)?,
+            &source.name,
+        ))
     }
 
     /// The repository called `owner/repo`, which the store knows from here on.
     pub async fn source_named(&self, name: &str) -> anyhow::Result<Source> {
         let find = async {
             let installation = self.github.installation_of(name).await?;
-            github::Result::Ok((Api::new(self.github.client(installation)?, name).repository().await?, installation))
+            github::Result::Ok((
+                Api::new(self.github.client(installation)?, name)
+                    .repository()
+                    .await?,
+                installation,
+            ))
         };
-        let (repository, installation) = find.await.with_context(|| format!("cannot read {name}"))?;
+        let (repository, installation) =
+            find.await.with_context(|| format!("cannot read {name}"))?;
         Ok(self.store.add_source(&repository, installation).await?)
     }
 
@@ -106,13 +124,21 @@ impl Engine {
         let repository = self.api(source)?.repository().await?;
         // Another repository may have taken the old name.
         anyhow::ensure!(repository.id == source.id, github::Error::NotFound);
-        Ok(self.store.add_source(&repository, source.installation).await?)
+        Ok(self
+            .store
+            .add_source(&repository, source.installation)
+            .await?)
     }
 
     /// Makes the store's trackers those that the settings name for syncing, and returns them.
     pub async fn tracker_sources(&self) -> anyhow::Result<Vec<Source>> {
         let mut sources = Vec::new();
-        for tracker in self.settings.trackers.iter().filter(|tracker| tracker.product.is_some()) {
+        for tracker in self
+            .settings
+            .trackers
+            .iter()
+            .filter(|tracker| tracker.product.is_some())
+        {
             let source = Repository {
                 id: tracker.source_id(),
                 full_name: tracker.label(),
@@ -126,7 +152,11 @@ impl Engine {
 
     /// The hint without any secret that its command lines hold, as it may be stored.
     pub fn scrubbed(&self, mut hint: Hint) -> Hint {
-        if let Hint::Issue(IssueHint { order: Some((_, lines)), .. }) = &mut hint {
+        if let Hint::Issue(IssueHint {
+            order: Some((_, lines)),
+            ..
+        }) = &mut hint
+        {
             *lines = crate::report::secrets::scrubbed(lines, &self.rules);
         }
         hint

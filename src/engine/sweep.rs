@@ -51,30 +51,50 @@ impl Engine {
         let (rules, knows_talk) = (&config.rules, self.knows_talk(source).await?);
         let candidate = |row: &Row, record: Record| {
             let holds = |swept: &Swept| {
-                swept.updated == record.issue.updated_at && swept.rules == rules.digest && swept.until > now
+                swept.updated == record.issue.updated_at
+                    && swept.rules == rules.digest
+                    && swept.until > now
             };
-            Some((quiet_since(&record, &config, now)?, row.swept().filter(holds).map(|swept| swept.verdict), record))
+            Some((
+                quiet_since(&record, &config, now)?,
+                row.swept().filter(holds).map(|swept| swept.verdict),
+                record,
+            ))
         };
-        let mut candidates = self.store.pick_history(source.id, Select::Open, Detail::Brief, candidate).await?;
+        let mut candidates = self
+            .store
+            .pick_history(source.id, Select::Open, Detail::Brief, candidate)
+            .await?;
         candidates.sort_by_key(|(since, _, record)| (*since, record.issue.number));
 
         let (mut survey, mut changes, mut reads) = (Survey::default(), 0, 0);
         for (_, known, record) in candidates {
-            let known = known.or_else(|| lifecycle::exemption(&record.issue, &rules.sweep).map(Verdict::Spared));
+            let known = known
+                .or_else(|| lifecycle::exemption(&record.issue, &rules.sweep).map(Verdict::Spared));
             let verdict = match known {
                 Some(verdict) => verdict,
-                None if changes >= rules.sweep.limit || reads >= rules.sweep.limit.saturating_mul(READS_PER_CHANGE) => {
+                None if changes >= rules.sweep.limit
+                    || reads >= rules.sweep.limit.saturating_mul(READS_PER_CHANGE) =>
+                {
                     survey.left += 1;
                     continue;
                 }
-                None if knows_talk && self.plainly_waits(source, &api, &config, &record).await? => {
+                None if knows_talk
+                    && self.plainly_waits(source, &api, &config, &record).await? =>
+                {
                     Verdict::WaitingOnMaintainers
                 }
                 None => {
                     reads += 1;
                     leave_reserve(&api)?;
-                    let Some(verdict) = self.read_verdict(source, &config, &record.issue, now).await? else { continue };
-                    changes += usize::from(matches!(verdict, Verdict::Due { .. } | Verdict::Revived));
+                    let Some(verdict) = self
+                        .read_verdict(source, &config, &record.issue, now)
+                        .await?
+                    else {
+                        continue;
+                    };
+                    changes +=
+                        usize::from(matches!(verdict, Verdict::Due { .. } | Verdict::Revived));
                     verdict
                 }
             };
@@ -102,12 +122,15 @@ impl Engine {
             leave_reserve(api)?;
             match config.is_maintainer(api, login, false).await {
                 Ok(false) => {}
-                Ok(true) | Err(github::Error::Refused { .. } | github::Error::Unauthorized(_)) => return Ok(false),
+                Ok(true) | Err(github::Error::Refused { .. } | github::Error::Unauthorized(_)) => {
+                    return Ok(false);
+                }
                 Err(error) => return Err(error.into()),
             }
         }
         if !talk.others.is_empty() {
-            self.keep_verdict(source, config, issue, &Verdict::WaitingOnMaintainers).await?;
+            self.keep_verdict(source, config, issue, &Verdict::WaitingOnMaintainers)
+                .await?;
         }
         Ok(true)
     }
@@ -119,15 +142,27 @@ impl Engine {
         issue: &Issue,
         now: Timestamp,
     ) -> anyhow::Result<Option<Verdict>> {
-        let verdict =
-            match self.look(source, issue.number, Intent { sweep: true, now: Some(now), ..Intent::default() }).await {
-                Ok(looked) => looked.and_then(|looked| looked.verdict),
-                Err(error) if error.downcast_ref().is_some_and(github::Error::is_gone) => {
-                    self.store.change_history(source.id, &[Change::Gone(issue.number)]).await?;
-                    None
-                }
-                Err(error) => return Err(error),
-            };
+        let verdict = match self
+            .look(
+                source,
+                issue.number,
+                Intent {
+                    sweep: true,
+                    now: Some(now),
+                    ..Intent::default()
+                },
+            )
+            .await
+        {
+            Ok(looked) => looked.and_then(|looked| looked.verdict),
+            Err(error) if error.downcast_ref().is_some_and(github::Error::is_gone) => {
+                self.store
+                    .change_history(source.id, &[Change::Gone(issue.number)])
+                    .await?;
+                None
+            }
+            Err(error) => return Err(error),
+        };
         if let Some(verdict) = &verdict {
             self.keep_verdict(source, config, issue, verdict).await?;
         }
@@ -146,21 +181,38 @@ impl Engine {
             Verdict::Spared(_) | Verdict::WaitingOnMaintainers => Timestamp::now() + VERDICT_LIFE,
             Verdict::Due { .. } | Verdict::Revived => return Ok(()),
         };
-        let swept =
-            Swept { updated: issue.updated_at, rules: config.rules.digest.clone(), until, verdict: verdict.clone() };
+        let swept = Swept {
+            updated: issue.updated_at,
+            rules: config.rules.digest.clone(),
+            until,
+            verdict: verdict.clone(),
+        };
         self.store.save_swept(source.id, issue.number, &swept).await
     }
 }
 
 /// The earliest that the issue's clock can have started, if by that a step or a revival may be due.
-fn quiet_since(Record { issue, talk, .. }: &Record, config: &Config, now: Timestamp) -> Option<Timestamp> {
+fn quiet_since(
+    Record { issue, talk, .. }: &Record,
+    config: &Config,
+    now: Timestamp,
+) -> Option<Timestamp> {
     let (rules, sweep) = (&config.rules, &config.rules.sweep);
     let is_marked = lifecycle::stage(issue, sweep).is_some();
-    let times = [talk.active_at.filter(|_| !sweep.ignore_updates), talk.noticed_at.filter(|_| is_marked)];
-    let since = times.into_iter().flatten().fold(issue.created_at, Timestamp::max);
-    let in_scope = sweep.scope != SweepScope::NeedsInformation || issue.has_label(&rules.triage.needs_information);
-    let is_due = lifecycle::next_step(issue, sweep).is_some_and(|(_, days)| after_days(since, days) <= now);
+    let times = [
+        talk.active_at.filter(|_| !sweep.ignore_updates),
+        talk.noticed_at.filter(|_| is_marked),
+    ];
+    let since = times
+        .into_iter()
+        .flatten()
+        .fold(issue.created_at, Timestamp::max);
+    let in_scope = sweep.scope != SweepScope::NeedsInformation
+        || issue.has_label(&rules.triage.needs_information);
+    let is_due =
+        lifecycle::next_step(issue, sweep).is_some_and(|(_, days)| after_days(since, days) <= now);
     // With no comment since the last notice, a change to the issue may be its reopening.
-    let may_be_revived = is_marked && (talk.has_reply_to_notice() || issue.state_reason.as_deref() == Some("reopened"));
+    let may_be_revived = is_marked
+        && (talk.has_reply_to_notice() || issue.state_reason.as_deref() == Some("reopened"));
     ((is_due && in_scope) || may_be_revived).then_some(since)
 }

@@ -59,14 +59,26 @@ impl Cursor {
         self.since = self.since.max(latest);
         // What changes meanwhile moves to the end and shifts the pages, so the list is asked for anew where it can be.
         let spans_time = !page.items.iter().map(&updated).all_equal();
-        self.next = page.next.clone().map(|next| if spans_time { starting_at(latest) } else { next });
+        self.next = page.next.clone().map(|next| {
+            if spans_time {
+                starting_at(latest)
+            } else {
+                next
+            }
+        });
         self.has_finished |= self.next.is_none();
     }
 
-    async fn page<T: serde::de::DeserializeOwned>(&self, api: &Api, first: String) -> github::Result<Page<Vec<T>>> {
+    async fn page<T: serde::de::DeserializeOwned>(
+        &self,
+        api: &Api,
+        first: String,
+    ) -> github::Result<Page<Vec<T>>> {
         match api.client.page(self.next.as_ref().unwrap_or(&first)).await {
             // A stored link can outlive its cursor or the repository's name.
-            Err(github::Error::Refused { status: 422, .. } | github::Error::Moved { .. }) if self.next.is_some() => {
+            Err(github::Error::Refused { status: 422, .. } | github::Error::Moved { .. })
+                if self.next.is_some() =>
+            {
                 api.client.page(&first).await
             }
             page => page,
@@ -82,8 +94,17 @@ pub struct Progress {
     pub is_finished: bool,
 }
 
-async fn records(issues: Vec<Issue>, rules: Arc<Rules>, templates: Arc<Templates>) -> anyhow::Result<Vec<Record>> {
-    let read = move || issues.par_iter().map(|issue| Record::read(issue, &rules, &templates)).collect();
+async fn records(
+    issues: Vec<Issue>,
+    rules: Arc<Rules>,
+    templates: Arc<Templates>,
+) -> anyhow::Result<Vec<Record>> {
+    let read = move || {
+        issues
+            .par_iter()
+            .map(|issue| Record::read(issue, &rules, &templates))
+            .collect()
+    };
     Ok(tokio::task::spawn_blocking(read).await?)
 }
 
@@ -100,17 +121,43 @@ impl Engine {
         if comments.next.is_none() {
             let mut issues: Cursor = self.store.note(source.id, ISSUES).await?;
             let page: Page<Vec<Issue>> = issues.page(&api, api.issues_path(issues.since)).await?;
-            issues.advance(&page, |issue| issue.updated_at, |since| api.issues_path(since));
-            let listed = page.items.into_iter().filter(|issue| issue.pull_request.is_none()).collect_vec();
+            issues.advance(
+                &page,
+                |issue| issue.updated_at,
+                |since| api.issues_path(since),
+            );
+            let listed = page
+                .items
+                .into_iter()
+                .filter(|issue| issue.pull_request.is_none())
+                .collect_vec();
             numbers = listed.iter().map(|issue| issue.number).collect();
-            self.store_issues(source, listed, config.rules.clone(), config.templates.clone()).await?;
+            self.store_issues(
+                source,
+                listed,
+                config.rules.clone(),
+                config.templates.clone(),
+            )
+            .await?;
             self.store.set_note(source.id, ISSUES, &issues).await?;
             if issues.next.is_some() {
-                return Ok(Progress { what: "issues", numbers, is_finished: false });
+                return Ok(Progress {
+                    what: "issues",
+                    numbers,
+                    is_finished: false,
+                });
             }
         }
-        if let Some(page) = comments.page(&api, api.comments_path(comments.since)).await.optional()? {
-            comments.advance(&page, |comment: &Comment| comment.updated_at, |since| api.comments_path(since));
+        if let Some(page) = comments
+            .page(&api, api.comments_path(comments.since))
+            .await
+            .optional()?
+        {
+            comments.advance(
+                &page,
+                |comment: &Comment| comment.updated_at,
+                |since| api.comments_path(since),
+            );
             self.store_comments(source, &config, page.items).await?;
             self.store.set_note(source.id, COMMENTS, &comments).await?;
         }
@@ -118,12 +165,20 @@ impl Engine {
         if is_finished {
             self.reindex(source, &config).await?;
         }
-        Ok(Progress { what: "issues, reading their comments", numbers, is_finished })
+        Ok(Progress {
+            what: "issues, reading their comments",
+            numbers,
+            is_finished,
+        })
     }
 
     /// Whether the history knows who has spoken on each issue.
     pub(super) async fn knows_talk(&self, source: &Source) -> sqlx::Result<bool> {
-        Ok(self.store.note::<Cursor>(source.id, COMMENTS).await?.has_finished)
+        Ok(self
+            .store
+            .note::<Cursor>(source.id, COMMENTS)
+            .await?
+            .has_finished)
     }
 
     async fn store_issues(
@@ -134,21 +189,40 @@ impl Engine {
         templates: Arc<Templates>,
     ) -> anyhow::Result<()> {
         let records = records(issues, rules, templates).await?;
-        Ok(self.store.change_history(source.id, &records.iter().map(Change::Listed).collect_vec()).await?)
+        Ok(self
+            .store
+            .change_history(source.id, &records.iter().map(Change::Listed).collect_vec())
+            .await?)
     }
 
-    async fn store_comments(&self, source: &Source, config: &Config, comments: Vec<Comment>) -> anyhow::Result<()> {
+    async fn store_comments(
+        &self,
+        source: &Source,
+        config: &Config,
+        comments: Vec<Comment>,
+    ) -> anyhow::Result<()> {
         let number = |comment: &Comment| {
-            comment.issue_url.rsplit('/').next().and_then(|number| number.parse().ok()).unwrap_or(0)
+            comment
+                .issue_url
+                .rsplit('/')
+                .next()
+                .and_then(|number| number.parse().ok())
+                .unwrap_or(0)
         };
         let mut heard = Vec::new();
         for (number, comments) in comments.into_iter().into_group_map_by(number) {
-            let Some(Record { issue, mut talk, .. }) =
-                self.store.history(source.id, Select::One(number), Detail::Brief).await?.pop()
+            let Some(Record {
+                issue, mut talk, ..
+            }) = self
+                .store
+                .history(source.id, Select::One(number), Detail::Brief)
+                .await?
+                .pop()
             else {
                 continue;
             };
-            let original = talk.hear_all(&comments, &issue, |_| false, &config.rules.commands.robots);
+            let original =
+                talk.hear_all(&comments, &issue, |_| false, &config.rules.commands.robots);
             heard.push((number, talk, original));
         }
         let changes = heard.iter().map(|(number, talk, original)| Change::Heard {
@@ -157,7 +231,10 @@ impl Engine {
             original: *original,
             diagnosed: None,
         });
-        Ok(self.store.change_history(source.id, &changes.collect_vec()).await?)
+        Ok(self
+            .store
+            .change_history(source.id, &changes.collect_vec())
+            .await?)
     }
 
     /// Diagnoses the stored issues again when the rules have changed, which takes no request.
@@ -166,33 +243,62 @@ impl Engine {
         if indexed_with.is_some_and(|digest| digest != config.rules.digest) {
             self.store.forget_unexplained(source.id).await?;
             let mut after = 0;
-            while let rows @ [.., last] =
-                self.store.history_page(source.id, Select::All, Detail::Body, after).await?.as_slice()
+            while let rows @ [.., last] = self
+                .store
+                .history_page(source.id, Select::All, Detail::Body, after)
+                .await?
+                .as_slice()
             {
                 let issues = rows
                     .iter()
                     .filter_map(|row| row.record().transpose())
                     .map_ok(|record| record.issue)
                     .try_collect()?;
-                self.store_issues(source, issues, config.rules.clone(), config.templates.clone()).await?;
+                self.store_issues(
+                    source,
+                    issues,
+                    config.rules.clone(),
+                    config.templates.clone(),
+                )
+                .await?;
                 after = last.number;
             }
         }
-        self.store.set_note(source.id, INDEXED_WITH, &config.rules.digest).await?;
+        self.store
+            .set_note(source.id, INDEXED_WITH, &config.rules.digest)
+            .await?;
         Ok(())
     }
 
     async fn sync_bugs(&self, source: &Source) -> anyhow::Result<Progress> {
-        let Some(tracker) = self.settings.trackers.iter().find(|tracker| tracker.source_id() == source.id) else {
-            return Ok(Progress { what: "bugs", numbers: Vec::new(), is_finished: true });
+        let Some(tracker) = self
+            .settings
+            .trackers
+            .iter()
+            .find(|tracker| tracker.source_id() == source.id)
+        else {
+            return Ok(Progress {
+                what: "bugs",
+                numbers: Vec::new(),
+                is_finished: true,
+            });
         };
         let mut cursor: trackers::Cursor = self.store.note(source.id, BUGS).await?;
-        let bugs =
-            tracker.page(&self.tracker_http, &mut cursor).await?.into_iter().filter_map(Bug::into_issue).collect_vec();
+        let bugs = tracker
+            .page(&self.tracker_http, &mut cursor)
+            .await?
+            .into_iter()
+            .filter_map(Bug::into_issue)
+            .collect_vec();
         let numbers = bugs.iter().map(|bug| bug.number).collect();
-        self.store_issues(source, bugs, self.rules.clone(), Arc::default()).await?;
+        self.store_issues(source, bugs, self.rules.clone(), Arc::default())
+            .await?;
         self.store.set_note(source.id, BUGS, &cursor).await?;
-        Ok(Progress { what: "bugs", numbers, is_finished: !cursor.is_under_way() })
+        Ok(Progress {
+            what: "bugs",
+            numbers,
+            is_finished: !cursor.is_under_way(),
+        })
     }
 
     /// Loads a source's index ahead of the first issue that needs it.
@@ -210,7 +316,11 @@ impl Engine {
         loop {
             let page: Page<Vec<Issue>> = cursor.page(&api, first.clone()).await?;
             let mut wishes = Vec::new();
-            for issue in page.items.iter().filter(|issue| issue.pull_request.is_none()) {
+            for issue in page
+                .items
+                .iter()
+                .filter(|issue| issue.pull_request.is_none())
+            {
                 if issue.updated_at.as_second() >= source.first_seen().as_second()
                     && !self.store.has_looked(source.id, issue).await?
                 {
@@ -218,7 +328,11 @@ impl Engine {
                 }
             }
             self.store.enqueue(wishes).await?;
-            cursor.advance(&page, |issue| issue.updated_at, |since| api.issues_path(since));
+            cursor.advance(
+                &page,
+                |issue| issue.updated_at,
+                |since| api.issues_path(since),
+            );
             self.store.set_note(source.id, CATCH_UP, &cursor).await?;
             if cursor.next.is_none() {
                 return Ok(());
@@ -230,6 +344,14 @@ impl Engine {
 /// Leaves the last of the hour's requests to new issues and commands.
 pub(super) fn leave_reserve(api: &Api) -> github::Result<()> {
     let budget = api.client.budget();
-    let is_low = budget.remaining * 100 < budget.limit * RESERVE_PERCENT && budget.reset > Timestamp::now();
-    if is_low { Err(github::Error::RateLimited { until: budget.reset, is_ours: true }) } else { Ok(()) }
+    let is_low =
+        budget.remaining * 100 < budget.limit * RESERVE_PERCENT && budget.reset > Timestamp::now();
+    if is_low {
+        Err(github::Error::RateLimited {
+            until: budget.reset,
+            is_ours: true,
+        })
+    } else {
+        Ok(())
+    }
 }

@@ -32,14 +32,23 @@ impl Attachments {
     pub fn new(settings: &GitHubSettings) -> anyhow::Result<Self> {
         let api = settings.api_url()?;
         let web = Url::parse(&api.as_str().replacen("://api.", "://", 1))?;
-        let hosts = settings.attachment_hosts.iter().map(|host| Glob::new(host)).collect::<Result<Vec<_>, _>>()?;
+        let hosts = settings
+            .attachment_hosts
+            .iter()
+            .map(|host| Glob::new(host))
+            .collect::<Result<Vec<_>, _>>()?;
         let stall = std::time::Duration::from_secs(settings.timeout_seconds);
         let http = reqwest::Client::builder()
             .user_agent("firstlook")
             .redirect(Policy::none())
             .read_timeout(stall)
             .timeout(TIME_LIMIT);
-        Ok(Self { http: http.build()?, web: web.origin(), api: api.origin(), storage: GlobSet::new(hosts)? })
+        Ok(Self {
+            http: http.build()?,
+            web: web.origin(),
+            api: api.origin(),
+            storage: GlobSet::new(hosts)?,
+        })
     }
 
     /// Whether a link leads to this GitHub instance.
@@ -48,7 +57,11 @@ impl Attachments {
     }
 
     /// The download as a reader, for a blocking thread. Only the first request carries the token.
-    pub async fn open(&self, url: &Url, mut token: Option<SecretString>) -> Result<impl Read + Send + use<>, Failure> {
+    pub async fn open(
+        &self,
+        url: &Url,
+        mut token: Option<SecretString>,
+    ) -> Result<impl Read + Send + use<>, Failure> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
             let is_storage = url.scheme() == "https"
@@ -60,14 +73,24 @@ impl Attachments {
             let request = token
                 .take()
                 .into_iter()
-                .fold(self.http.get(url.clone()), |request, token| request.bearer_auth(token.expose_secret()));
+                .fold(self.http.get(url.clone()), |request, token| {
+                    request.bearer_auth(token.expose_secret())
+                });
             let response = request.send().await.map_err(|_| DOWNLOAD_FAILED)?;
-            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+            let header = |name| {
+                response
+                    .headers()
+                    .get(name)
+                    .and_then(|value| value.to_str().ok())
+            };
             // GitHub answers with its sign-in page for a file that we may not see.
-            let is_page = header(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
+            let is_page =
+                header(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
             match response.status() {
                 status if status.is_redirection() => {
-                    url = header(header::LOCATION).and_then(|to| url.join(to).ok()).ok_or("it leads nowhere")?;
+                    url = header(header::LOCATION)
+                        .and_then(|to| url.join(to).ok())
+                        .ok_or("it leads nowhere")?;
                 }
                 status if status.is_success() && !is_page => return Ok(reader(response)),
                 status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
@@ -85,7 +108,11 @@ fn reader(response: reqwest::Response) -> impl Read + Send + use<> {
     let chunks = response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?;
         received += chunk.len();
-        if received > DOWNLOAD_LIMIT { Err(over_limit("it is over 50 MiB")) } else { Ok(chunk) }
+        if received > DOWNLOAD_LIMIT {
+            Err(over_limit("it is over 50 MiB"))
+        } else {
+            Ok(chunk)
+        }
     });
     SyncIoBridge::new(StreamReader::new(Box::pin(chunks)))
 }

@@ -70,11 +70,20 @@ impl Client {
     ) -> Result<Page<T>> {
         let until = self.budget().blocked_until;
         if until > Timestamp::now() {
-            return Err(Error::RateLimited { until, is_ours: true });
+            return Err(Error::RateLimited {
+                until,
+                is_ours: true,
+            });
         }
-        let request = http::Request::builder().method(method).uri(format!("/{}", path.trim_start_matches('/')));
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("/{}", path.trim_start_matches('/')));
         let exchange = async {
-            let (head, body) = self.crab.execute(self.crab.build_request(request, body.as_ref())?).await?.into_parts();
+            let (head, body) = self
+                .crab
+                .execute(self.crab.build_request(request, body.as_ref())?)
+                .await?
+                .into_parts();
             Ok::<_, Error>((head, body.collect().await?.to_bytes()))
         };
         let (head, body) = tokio::time::timeout(self.timeout, exchange)
@@ -82,17 +91,28 @@ impl Client {
             .map_err(|_| Error::Unavailable("it timed out".into()))??;
         let mut budget = self.budget.lock().expect("never poisoned");
         let number = |name| header::<i64>(&head.headers, name);
-        if let (Some(limit), Some(remaining), Some(reset)) =
-            (number("x-ratelimit-limit"), number("x-ratelimit-remaining"), number("x-ratelimit-reset"))
-        {
-            *budget = Budget { limit, remaining, reset: Timestamp::from_second(reset).unwrap_or_default(), ..*budget };
+        if let (Some(limit), Some(remaining), Some(reset)) = (
+            number("x-ratelimit-limit"),
+            number("x-ratelimit-remaining"),
+            number("x-ratelimit-reset"),
+        ) {
+            *budget = Budget {
+                limit,
+                remaining,
+                reset: Timestamp::from_second(reset).unwrap_or_default(),
+                ..*budget
+            };
             if remaining == 0 {
                 budget.blocked_until = budget.reset;
             }
         }
         if !head.status.is_success() {
             let details: Value = serde_json::from_slice(&body).unwrap_or_default();
-            let error = Error::of(head.status, &head.headers, details["message"].as_str().unwrap_or_default());
+            let error = Error::of(
+                head.status,
+                &head.headers,
+                details["message"].as_str().unwrap_or_default(),
+            );
             if let Error::RateLimited { until, .. } = error {
                 budget.blocked_until = until;
             }
@@ -102,9 +122,12 @@ impl Client {
         let links: String = header(&head.headers, "link").unwrap_or_default();
         let items = serde_json::from_slice(if body.is_empty() { b"null" } else { &body });
         Ok(Page {
-            items: items
-                .map_err(|error| Error::Unavailable(format!("unexpected JSON at column {}", error.column())))?,
-            next: regex!(r#"<([^>]*)>; *rel="next""#).captures(&links).map(|link| local(&link[1])),
+            items: items.map_err(|error| {
+                Error::Unavailable(format!("unexpected JSON at column {}", error.column()))
+            })?,
+            next: regex!(r#"<([^>]*)>; *rel="next""#)
+                .captures(&links)
+                .map(|link| local(&link[1])),
         })
     }
 

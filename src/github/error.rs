@@ -52,13 +52,20 @@ impl Error {
             .and_then(|second| Timestamp::from_second(second).ok());
         let message = crate::text::clip(message, 200);
         match status.as_u16() {
-            301 | 302 | 307 | 308 => Self::Moved { location: header(headers, "location").unwrap_or_default() },
+            301 | 302 | 307 | 308 => Self::Moved {
+                location: header(headers, "location").unwrap_or_default(),
+            },
             401 => Self::Unauthorized(message),
             code @ (403 | 429)
-                if code == 429 || retry_after.or(reset).is_some() || says("rate limit") || says("abuse") =>
+                if code == 429
+                    || retry_after.or(reset).is_some()
+                    || says("rate limit")
+                    || says("abuse") =>
             {
                 Self::RateLimited {
-                    until: retry_after.or(reset).unwrap_or_else(|| Timestamp::now() + SECONDARY_LIMIT_WAIT),
+                    until: retry_after
+                        .or(reset)
+                        .unwrap_or_else(|| Timestamp::now() + SECONDARY_LIMIT_WAIT),
                     is_ours: false,
                 }
             }
@@ -78,7 +85,11 @@ impl From<octocrab::Error> for Error {
     fn from(error: octocrab::Error) -> Self {
         match error {
             octocrab::Error::GitHub { source, .. } => {
-                match Self::of(source.status_code, &source.headers.unwrap_or_default(), &source.message) {
+                match Self::of(
+                    source.status_code,
+                    &source.headers.unwrap_or_default(),
+                    &source.message,
+                ) {
                     Self::NotFound | Self::Refused { .. } => {
                         Self::Unauthorized(format!("no installation token: {}", source.message))
                     }
@@ -86,7 +97,13 @@ impl From<octocrab::Error> for Error {
                 }
             }
             other => Self::Unavailable(
-                anyhow::Error::from(other).root_cause().to_string().lines().next().unwrap_or_default().into(),
+                anyhow::Error::from(other)
+                    .root_cause()
+                    .to_string()
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .into(),
             ),
         }
     }

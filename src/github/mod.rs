@@ -58,23 +58,44 @@ impl GitHub {
         let builder = match (settings.app_id, &settings.private_key_file, &settings.token) {
             (Some(id), Some(path), None) => {
                 let key = std::fs::File::open(path).and_then(crate::text::read);
-                let key = key.with_context(|| format!("cannot read the App's private key in {}", path.display()))?;
-                let not_a_key =
-                    || format!("{} is no RSA private key; use the .pem file from the App's settings", path.display());
-                builder.app_from_rsa_pem(id.into(), key).ok().with_context(not_a_key)?
+                let key = key.with_context(|| {
+                    format!("cannot read the App's private key in {}", path.display())
+                })?;
+                let not_a_key = || {
+                    format!(
+                        "{} is no RSA private key; use the .pem file from the App's settings",
+                        path.display()
+                    )
+                };
+                builder
+                    .app_from_rsa_pem(id.into(), key)
+                    .ok()
+                    .with_context(not_a_key)?
             }
-            (None, None, Some(token)) => builder.personal_token(secrecy::ExposeSecret::expose_secret(token).trim()),
+            (None, None, Some(token)) => {
+                builder.personal_token(secrecy::ExposeSecret::expose_secret(token).trim())
+            }
             (None, None, None) => builder,
             (.., Some(_)) => bail!("both a token and an App are set; keep one"),
-            _ => bail!("an App needs both FIRSTLOOK_GITHUB__APP_ID and FIRSTLOOK_GITHUB__PRIVATE_KEY_FILE"),
+            _ => bail!(
+                "an App needs both FIRSTLOOK_GITHUB__APP_ID and FIRSTLOOK_GITHUB__PRIVATE_KEY_FILE"
+            ),
         };
         let root = Client {
             crab: builder.build().context("cannot set up the GitHub client")?,
             timeout,
             budget: Default::default(),
         };
-        let me = settings.login.clone().map(|login| User { login, ..User::default() });
-        Ok(Self { settings: settings.clone(), root, installations: Mutex::default(), me: OnceCell::new_with(me) })
+        let me = settings.login.clone().map(|login| User {
+            login,
+            ..User::default()
+        });
+        Ok(Self {
+            settings: settings.clone(),
+            root,
+            installations: Mutex::default(),
+            me: OnceCell::new_with(me),
+        })
     }
 
     pub fn is_app(&self) -> bool {
@@ -87,7 +108,10 @@ impl GitHub {
 
     pub fn require_credentials(&self) -> anyhow::Result<()> {
         let hint = "set FIRSTLOOK_GITHUB__TOKEN, or FIRSTLOOK_GITHUB__APP_ID and FIRSTLOOK_GITHUB__PRIVATE_KEY_FILE";
-        anyhow::ensure!(!self.is_anonymous(), "writing to GitHub needs credentials; {hint}");
+        anyhow::ensure!(
+            !self.is_anonymous(),
+            "writing to GitHub needs credentials; {hint}"
+        );
         Ok(())
     }
 
@@ -100,20 +124,36 @@ impl GitHub {
         if let Some(client) = clients.get(&installation) {
             return Ok(client.clone());
         }
-        let crab = self.root.crab.installation(installation.unsigned_abs().into())?;
-        Ok(clients.entry(installation).or_insert(Client { crab, budget: Default::default(), ..self.root }).clone())
+        let crab = self
+            .root
+            .crab
+            .installation(installation.unsigned_abs().into())?;
+        Ok(clients
+            .entry(installation)
+            .or_insert(Client {
+                crab,
+                budget: Default::default(),
+                ..self.root
+            })
+            .clone())
     }
 
     pub fn budgets(&self) -> Vec<(i64, Budget)> {
         let clients = self.installations.lock().expect("never poisoned");
-        let all = clients.iter().map(|(&id, client)| (id, client.budget())).chain([(TOKEN, self.root.budget())]);
+        let all = clients
+            .iter()
+            .map(|(&id, client)| (id, client.budget()))
+            .chain([(TOKEN, self.root.budget())]);
         all.filter(|(_, budget)| budget.limit > 0).collect()
     }
 
     /// The account that our writes appear under.
     pub async fn me(&self) -> Result<&User> {
         let ask = async || match self.is_app() {
-            true => Ok(User { login: format!("{}[bot]", self.app().await?.slug), ..User::default() }),
+            true => Ok(User {
+                login: format!("{}[bot]", self.app().await?.slug),
+                ..User::default()
+            }),
             false if self.is_anonymous() => Ok(User::default()),
             false => self.root.get("/user").await,
         };
@@ -127,7 +167,12 @@ impl GitHub {
 
     /// Takes this login for ours, unless one is known.
     pub fn assume_login(&self, login: &str) {
-        self.me.set(User { login: login.into(), ..User::default() }).ok();
+        self.me
+            .set(User {
+                login: login.into(),
+                ..User::default()
+            })
+            .ok();
     }
 
     pub async fn app(&self) -> Result<App> {
@@ -141,7 +186,11 @@ impl GitHub {
     /// The installation that covers `owner/repo`.
     pub async fn installation_of(&self, name: &str) -> Result<i64> {
         match self.is_app() {
-            true => Ok(self.root.get::<Installation>(&format!("/repos/{name}/installation")).await?.id),
+            true => Ok(self
+                .root
+                .get::<Installation>(&format!("/repos/{name}/installation"))
+                .await?
+                .id),
             false => Ok(TOKEN),
         }
     }
@@ -151,12 +200,18 @@ impl GitHub {
         struct Listing {
             repositories: Vec<Repository>,
         }
-        self.client(installation)?.all_in("/installation/repositories", |listing: Listing| listing.repositories).await
+        self.client(installation)?
+            .all_in("/installation/repositories", |listing: Listing| {
+                listing.repositories
+            })
+            .await
     }
 
     pub async fn token(&self, installation: i64) -> Result<Option<SecretString>> {
         match self.is_app() {
-            true => Ok(Some(self.client(installation)?.crab.installation_token().await?)),
+            true => Ok(Some(
+                self.client(installation)?.crab.installation_token().await?,
+            )),
             false => Ok(self.settings.token.clone()),
         }
     }

@@ -33,11 +33,18 @@ pub enum Turn {
 impl Pace {
     /// Background work takes only turns that are free now, and only half of the hour's.
     pub fn reserve(&mut self, now: i64, per_minute: u32, is_background: bool) -> Turn {
-        self.writes_by_minute.retain(|minute, _| *minute >= now / MINUTE - 60);
+        self.writes_by_minute
+            .retain(|minute, _| *minute >= now / MINUTE - 60);
         let hourly = u64::from(per_minute) * HOURLY_FACTOR / if is_background { 2 } else { 1 };
-        let oldest =
-            self.writes_by_minute.keys().next().filter(|_| self.writes_by_minute.values().sum::<u64>() >= hourly);
-        let at = self.next_write.max(self.blocked_until).max(oldest.map_or(now, |minute| (minute + 61) * MINUTE));
+        let oldest = self
+            .writes_by_minute
+            .keys()
+            .next()
+            .filter(|_| self.writes_by_minute.values().sum::<u64>() >= hourly);
+        let at = self
+            .next_write
+            .max(self.blocked_until)
+            .max(oldest.map_or(now, |minute| (minute + 61) * MINUTE));
         if at - now > LONGEST_WAIT {
             return Turn::Postpone(at);
         }
@@ -52,10 +59,18 @@ impl Pace {
     /// Holds everything until GitHub's time, and longer each time that the limit is met again right away.
     pub fn block(&mut self, now: i64, until: i64) {
         if now >= self.blocked_until {
-            self.strikes = if now - self.blocked_until < LONGEST_WAIT { self.strikes + 1 } else { 0 };
+            self.strikes = if now - self.blocked_until < LONGEST_WAIT {
+                self.strikes + 1
+            } else {
+                0
+            };
         }
         let is_open_ended = (MINUTE - 1000..=MINUTE).contains(&(until - now));
-        let wait = if is_open_ended { (MINUTE << self.strikes.min(6)).min(LONGEST_BLOCK) } else { until - now };
+        let wait = if is_open_ended {
+            (MINUTE << self.strikes.min(6)).min(LONGEST_BLOCK)
+        } else {
+            until - now
+        };
         self.blocked_until = self.blocked_until.max(now + wait);
     }
 }
@@ -75,13 +90,19 @@ mod tests {
         }
         assert!(writes.len() > 1400);
         assert!(writes.windows(2).all(|pair| pair[1] - pair[0] >= 1000));
-        assert!(writes.windows(501).all(|run| run[500] - run[0] > 60 * MINUTE));
+        assert!(
+            writes
+                .windows(501)
+                .all(|run| run[500] - run[0] > 60 * MINUTE)
+        );
     }
 
     #[test]
     fn background_work_leaves_room_for_new_issues() {
         let mut pace = Pace::default();
-        assert!((0..240).all(|second| pace.reserve(second * 1000, 60, true) == Turn::At(second * 1000)));
+        assert!(
+            (0..240).all(|second| pace.reserve(second * 1000, 60, true) == Turn::At(second * 1000))
+        );
         assert!(matches!(pace.reserve(240_000, 60, true), Turn::Postpone(_)));
         assert_eq!(pace.reserve(240_000, 60, false), Turn::At(240_000));
     }

@@ -48,13 +48,18 @@ struct FolderEntry {
 }
 
 fn text_of(encoded: &str) -> String {
-    let bytes = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>()).unwrap_or_default();
+    let bytes = BASE64_STANDARD
+        .decode(encoded.split_whitespace().collect::<String>())
+        .unwrap_or_default();
     crate::text::read(bytes.as_slice()).unwrap_or_default()
 }
 
 impl Api {
     pub fn new(client: Client, name: &str) -> Self {
-        Self { client, base: format!("/repos/{}", name.split('/').map(segment).join("/")) }
+        Self {
+            client,
+            base: format!("/repos/{}", name.split('/').map(segment).join("/")),
+        }
     }
 
     pub(super) fn path(&self, rest: impl std::fmt::Display) -> String {
@@ -77,27 +82,50 @@ impl Api {
     }
 
     pub async fn issue(&self, number: i64) -> Result<Issue> {
-        self.client.get(&self.path(format!("issues/{number}"))).await
+        self.client
+            .get(&self.path(format!("issues/{number}")))
+            .await
     }
 
     pub async fn comments(&self, number: i64) -> Result<Vec<Comment>> {
-        self.client.all(&self.path(format!("issues/{number}/comments"))).await
+        self.client
+            .all(&self.path(format!("issues/{number}/comments")))
+            .await
     }
 
     pub async fn events(&self, number: i64) -> Result<Vec<Event>> {
-        Ok(self.client.all(&self.path(format!("issues/{number}/events"))).await.optional()?.unwrap_or_default())
+        Ok(self
+            .client
+            .all(&self.path(format!("issues/{number}/events")))
+            .await
+            .optional()?
+            .unwrap_or_default())
     }
 
     /// The mentions of an issue elsewhere, which only the timeline has.
     pub async fn cross_references(&self, number: i64) -> Result<Vec<Event>> {
-        let timeline: Option<Vec<Value>> =
-            self.client.all(&self.path(format!("issues/{number}/timeline"))).await.optional()?;
-        let references = timeline.into_iter().flatten().filter(|item| item["event"] == "cross-referenced");
-        Ok(references.filter_map(|item| serde_json::from_value(item).ok()).collect())
+        let timeline: Option<Vec<Value>> = self
+            .client
+            .all(&self.path(format!("issues/{number}/timeline")))
+            .await
+            .optional()?;
+        let references = timeline
+            .into_iter()
+            .flatten()
+            .filter(|item| item["event"] == "cross-referenced");
+        Ok(references
+            .filter_map(|item| serde_json::from_value(item).ok())
+            .collect())
     }
 
     pub async fn labels(&self) -> Result<Vec<String>> {
-        Ok(self.client.all::<Named>(&self.path("labels")).await?.into_iter().map(|label| label.name).collect())
+        Ok(self
+            .client
+            .all::<Named>(&self.path("labels"))
+            .await?
+            .into_iter()
+            .map(|label| label.name)
+            .collect())
     }
 
     /// Whether someone has the triage role or a higher one. `permission` shows triage as "read", and
@@ -105,8 +133,15 @@ impl Api {
     pub async fn is_maintainer(&self, login: &str) -> Result<bool> {
         let path = self.path(format!("collaborators/{}/permission", segment(login)));
         let role: Value = self.client.get(&path).await.optional()?.unwrap_or_default();
-        let is_enough = |key: &str| matches!(role[key].as_str(), Some("triage" | "write" | "maintain" | "admin"));
-        Ok(is_enough("role_name") || is_enough("permission") || role["user"]["permissions"]["triage"] == true)
+        let is_enough = |key: &str| {
+            matches!(
+                role[key].as_str(),
+                Some("triage" | "write" | "maintain" | "admin")
+            )
+        };
+        Ok(is_enough("role_name")
+            || is_enough("permission")
+            || role["user"]["permissions"]["triage"] == true)
     }
 
     pub async fn has_reacted(&self, number: i64, comment: i64, me: &User) -> Result<bool> {
@@ -114,15 +149,30 @@ impl Api {
         struct Reaction {
             user: Option<User>,
         }
-        let reactions: Option<Vec<Reaction>> =
-            self.client.all(&self.reactions_path(number, comment)).await.optional()?;
-        Ok(reactions.into_iter().flatten().filter_map(|reaction| reaction.user).any(|user| user.is(me)))
+        let reactions: Option<Vec<Reaction>> = self
+            .client
+            .all(&self.reactions_path(number, comment))
+            .await
+            .optional()?;
+        Ok(reactions
+            .into_iter()
+            .flatten()
+            .filter_map(|reaction| reaction.user)
+            .any(|user| user.is(me)))
     }
 
     /// A token for issues alone may not read contents; its repositories then have no files for us.
     async fn contents(&self, path: &str) -> Result<Option<Contents>> {
-        let path = path.split('/').filter(|part| !matches!(*part, "" | "." | "..")).map(segment).join("/");
-        match self.client.get(&self.path(format!("contents/{path}"))).await {
+        let path = path
+            .split('/')
+            .filter(|part| !matches!(*part, "" | "." | ".."))
+            .map(segment)
+            .join("/");
+        match self
+            .client
+            .get(&self.path(format!("contents/{path}")))
+            .await
+        {
             Err(Error::Refused { status: 403, .. }) => Ok(None),
             found => found.optional(),
         }
@@ -140,11 +190,15 @@ impl Api {
     pub async fn templates(&self) -> Result<Vec<(String, String)>> {
         let paths: Vec<String> = match self.contents(template::FOLDER).await? {
             Some(Contents::File { content }) => {
-                return Ok(vec![(template::FOLDER.into(), text_of(&content.unwrap_or_default()))]);
+                return Ok(vec![(
+                    template::FOLDER.into(),
+                    text_of(&content.unwrap_or_default()),
+                )]);
             }
-            Some(Contents::Folder(entries)) => {
-                entries.iter().map(|entry| format!("{}/{}", template::FOLDER, entry.name)).collect()
-            }
+            Some(Contents::Folder(entries)) => entries
+                .iter()
+                .map(|entry| format!("{}/{}", template::FOLDER, entry.name))
+                .collect(),
             None => vec![template::SINGLE_FILES[0].into()],
         };
         let mut templates = Vec::new();
@@ -165,11 +219,20 @@ impl Api {
     }
 
     fn changes_path(&self, list: &str, since: Option<Timestamp>) -> String {
-        let since = since.map(|since| format!("&since={since:.0}")).unwrap_or_default();
-        self.path(format!("{list}sort=updated&direction=asc&per_page=100{since}"))
+        let since = since
+            .map(|since| format!("&since={since:.0}"))
+            .unwrap_or_default();
+        self.path(format!(
+            "{list}sort=updated&direction=asc&per_page=100{since}"
+        ))
     }
 
     pub async fn open_issues_by(&self, login: &str) -> Result<Vec<Issue>> {
-        self.client.get(&self.path(format!("issues?state=open&per_page=100&creator={}", segment(login)))).await
+        self.client
+            .get(&self.path(format!(
+                "issues?state=open&per_page=100&creator={}",
+                segment(login)
+            )))
+            .await
     }
 }

@@ -46,8 +46,16 @@ impl Verifier {
 
     /// Checks `X-Hub-Signature-256` against the raw body, in constant time.
     pub fn accepts(&self, signature: &str, body: &[u8]) -> bool {
-        let digest = signature.strip_prefix("sha256=").and_then(|digest| hex::decode(digest).ok());
-        digest.is_some_and(|digest| self.0.clone().chain_update(body).verify_slice(&digest).is_ok())
+        let digest = signature
+            .strip_prefix("sha256=")
+            .and_then(|digest| hex::decode(digest).ok());
+        digest.is_some_and(|digest| {
+            self.0
+                .clone()
+                .chain_update(body)
+                .verify_slice(&digest)
+                .is_ok()
+        })
     }
 }
 
@@ -110,22 +118,41 @@ pub fn json<'a>(content_type: &str, body: &'a [u8]) -> Result<Cow<'a, [u8]>, Str
         return Ok(body.into());
     }
     let payload = url::form_urlencoded::parse(body).find(|(name, _)| name == "payload");
-    Ok(payload.ok_or("the form has no field `payload`")?.1.into_owned().into_bytes().into())
+    Ok(payload
+        .ok_or("the form has no field `payload`")?
+        .1
+        .into_owned()
+        .into_bytes()
+        .into())
 }
 
 /// `None` for what is no business of ours. `me` is our account, if it is known yet.
 pub fn read(event: &str, json: &[u8], me: Option<&User>) -> Result<Option<Hint>, String> {
     let malformed = |error: serde_json::Error| {
-        format!("the payload is not what GitHub sends, at line {} column {}", error.line(), error.column())
+        format!(
+            "the payload is not what GitHub sends, at line {} column {}",
+            error.line(),
+            error.column()
+        )
     };
     if !matches!(
         event,
-        "issues" | "issue_comment" | "installation" | "installation_repositories" | "repository" | "push" | "label"
+        "issues"
+            | "issue_comment"
+            | "installation"
+            | "installation_repositories"
+            | "repository"
+            | "push"
+            | "label"
     ) {
-        return serde_json::from_slice::<IgnoredAny>(json).map(|_| None).map_err(malformed);
+        return serde_json::from_slice::<IgnoredAny>(json)
+            .map(|_| None)
+            .map_err(malformed);
     }
     let payload: Payload = serde_json::from_slice(json).map_err(malformed)?;
-    let installation = payload.installation.map_or(TOKEN, |installation| installation.id);
+    let installation = payload
+        .installation
+        .map_or(TOKEN, |installation| installation.id);
     let repositories = |added: Vec<Repository>, removed: Vec<Repository>| {
         Ok(Some(Hint::Repositories {
             installation,
@@ -134,52 +161,93 @@ pub fn read(event: &str, json: &[u8], me: Option<&User>) -> Result<Option<Hint>,
         }))
     };
     let is_on_default_branch = || {
-        let default = payload.repository.as_ref().and_then(|repository| repository.default_branch.as_deref());
+        let default = payload
+            .repository
+            .as_ref()
+            .and_then(|repository| repository.default_branch.as_deref());
         default.is_none_or(|default| {
-            payload.reference.as_deref().and_then(|name| name.strip_prefix("refs/heads/")) == Some(default)
+            payload
+                .reference
+                .as_deref()
+                .and_then(|name| name.strip_prefix("refs/heads/"))
+                == Some(default)
         })
     };
     match (event, payload.action.as_str()) {
-        ("issues", action) if ISSUE_ACTIONS.contains(&action) => issue_hint(payload, installation, me),
-        ("issue_comment", "created" | "edited" | "deleted") => issue_hint(payload, installation, me),
+        ("issues", action) if ISSUE_ACTIONS.contains(&action) => {
+            issue_hint(payload, installation, me)
+        }
+        ("issue_comment", "created" | "edited" | "deleted") => {
+            issue_hint(payload, installation, me)
+        }
         ("installation", "deleted") => Ok(Some(Hint::Uninstalled { installation })),
         ("installation", "created" | "unsuspend" | "new_permissions_accepted")
-        | ("installation_repositories", "added" | "removed") => {
-            repositories(payload.repositories.unwrap_or_default(), payload.repositories_removed.unwrap_or_default())
-        }
+        | ("installation_repositories", "added" | "removed") => repositories(
+            payload.repositories.unwrap_or_default(),
+            payload.repositories_removed.unwrap_or_default(),
+        ),
         ("repository", "deleted") => repositories(Vec::new(), Vec::from_iter(payload.repository)),
         ("push", _) if !is_on_default_branch() => Ok(None),
-        ("repository", "renamed" | "transferred" | "edited" | "privatized" | "publicized" | "unarchived")
+        (
+            "repository",
+            "renamed" | "transferred" | "edited" | "privatized" | "publicized" | "unarchived",
+        )
         | ("label", "created" | "edited" | "deleted")
         | ("push", _) => repositories(Vec::from_iter(payload.repository), Vec::new()),
         _ => Ok(None),
     }
 }
 
-fn issue_hint(payload: Payload, installation: i64, me: Option<&User>) -> Result<Option<Hint>, String> {
+fn issue_hint(
+    payload: Payload,
+    installation: i64,
+    me: Option<&User>,
+) -> Result<Option<Hint>, String> {
     let (Some(issue), Some(repository)) = (payload.issue, payload.repository) else {
         return Err("the payload lacks its issue or its repository".into());
     };
-    let number = issue.number.filter(|&number| number > 0).ok_or("the payload's issue has no number")?;
+    let number = issue
+        .number
+        .filter(|&number| number > 0)
+        .ok_or("the payload's issue has no number")?;
     let text = |post: &Post| post.body.clone().unwrap_or_default();
     // With a token our login may be a person's too; then only the marker shows a write to be ours.
     let is_our_write = payload.sender.zip(me).is_some_and(|(sender, me)| {
         sender.is(me)
-            && (me.is_bot(&[]) || payload.comment.as_ref().is_some_and(|comment| marker::key(&text(comment)).is_some()))
+            && (me.is_bot(&[])
+                || payload
+                    .comment
+                    .as_ref()
+                    .is_some_and(|comment| marker::key(&text(comment)).is_some()))
     });
     if issue.pull_request.is_some() || is_our_write {
         return Ok(None);
     }
-    let was_transferred = payload.changes.is_some_and(|changes| changes.old_issue.is_some());
+    let was_transferred = payload
+        .changes
+        .is_some_and(|changes| changes.old_issue.is_some());
     let is_new = payload.action == "opened" && !was_transferred;
-    let (id, post) = payload.comment.as_ref().map_or((Some(BODY_ID), &issue), |comment| (comment.id, comment));
-    let lines = parse::lines(post.body.as_deref().unwrap_or_default()).join("\n").replace('\0', " ");
-    let order = id.filter(|_| !lines.is_empty()).and_then(|id| match payload.action.as_str() {
-        "created" | "opened" if !was_transferred => Some((id, lines)),
-        "edited" | "opened" => Some((id, String::new())),
-        _ => None,
-    });
-    Ok(Some(Hint::Issue(IssueHint { installation, repository, number, is_new, order })))
+    let (id, post) = payload
+        .comment
+        .as_ref()
+        .map_or((Some(BODY_ID), &issue), |comment| (comment.id, comment));
+    let lines = parse::lines(post.body.as_deref().unwrap_or_default())
+        .join("\n")
+        .replace('\0', " ");
+    let order = id
+        .filter(|_| !lines.is_empty())
+        .and_then(|id| match payload.action.as_str() {
+            "created" | "opened" if !was_transferred => Some((id, lines)),
+            "edited" | "opened" => Some((id, String::new())),
+            _ => None,
+        });
+    Ok(Some(Hint::Issue(IssueHint {
+        installation,
+        repository,
+        number,
+        is_new,
+        order,
+    })))
 }
 
 #[cfg(test)]

@@ -36,8 +36,21 @@ fn walk<E>(
     for batch in issues.chunks(BATCH) {
         let read = |issue: &Issue| {
             // Its labels came after its filing.
-            let rehearsal = Rehearsal::new(&Issue { labels: Vec::new(), ..issue.clone() }, None, rules, &templates);
-            let mut record = Record::new(issue, &rehearsal.report, Outcome::of(&rehearsal.diagnosis, &[]), rules);
+            let rehearsal = Rehearsal::new(
+                &Issue {
+                    labels: Vec::new(),
+                    ..issue.clone()
+                },
+                None,
+                rules,
+                &templates,
+            );
+            let mut record = Record::new(
+                issue,
+                &rehearsal.report,
+                Outcome::of(&rehearsal.diagnosis, &[]),
+                rules,
+            );
             record.talk.answered = issue.answered.unwrap_or(issue.comments > 0);
             (rehearsal, record)
         };
@@ -63,10 +76,21 @@ pub fn replay<E>(
             .cause()
             .and_then(|cause| cause.signature.spec.issue)
             .filter(|&number| index.get(number).is_some());
-        let query =
-            Query { now: entry.created, entry, terms: &record.terms, gathering, settings: &rules.duplicates, model };
+        let query = Query {
+            now: entry.created,
+            entry,
+            terms: &record.terms,
+            gathering,
+            settings: &rules.duplicates,
+            model,
+        };
         let related = query.search(index, |other| other.number != record.issue.number);
-        visit(Step { rehearsal, plan: rehearsal.plan(&related), related, record })
+        visit(Step {
+            rehearsal,
+            plan: rehearsal.plan(&related),
+            related,
+            record,
+        })
     })
 }
 
@@ -74,7 +98,9 @@ pub fn replay<E>(
 fn groups(issues: &[Issue]) -> HashMap<i64, i64> {
     let mut groups = HashMap::new();
     for issue in issues {
-        let group = issue.duplicate_of.and_then(|original| groups.get(&original).copied());
+        let group = issue
+            .duplicate_of
+            .and_then(|original| groups.get(&original).copied());
         groups.insert(issue.number, group.unwrap_or(issue.number));
     }
     groups
@@ -86,8 +112,14 @@ pub fn examples(issues: &[Issue], rules: &Rules) -> Vec<Example> {
     let Ok(()) = walk::<std::convert::Infallible>(issues, rules, |_, record, index| {
         let candidates = features::candidates(index, &record.entry(), &record.terms, |_| true);
         let numbers = candidates.iter().map(|candidate| candidate.entry.number);
-        let right = numbers.filter(|number| groups[number] == groups[&record.issue.number]).collect();
-        examples.push(Example { candidates, right, own_length: record.terms.0.len() });
+        let right = numbers
+            .filter(|number| groups[number] == groups[&record.issue.number])
+            .collect();
+        examples.push(Example {
+            candidates,
+            right,
+            own_length: record.terms.0.len(),
+        });
         Ok(())
     });
     examples
@@ -115,10 +147,21 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(issues: &[Issue]) -> Self {
-        Self { groups: groups(issues), ..Self::default() }
+        Self {
+            groups: groups(issues),
+            ..Self::default()
+        }
     }
 
-    pub fn add(&mut self, Step { record, related, plan, .. }: &Step) {
+    pub fn add(
+        &mut self,
+        Step {
+            record,
+            related,
+            plan,
+            ..
+        }: &Step,
+    ) {
         let (number, outcome) = (record.issue.number, &record.outcome);
         let is_right = |other: &Related| self.groups.get(&other.number) == self.groups.get(&number);
         self.issues += 1;
@@ -130,11 +173,26 @@ impl Summary {
         self.marked += usize::from(self.groups[&number] != number);
         self.ranks.extend(related.iter().position(is_right));
         self.linked += usize::from(related.iter().any(|other| other.suggested));
-        self.linked_rightly += usize::from(related.iter().any(|other| other.suggested && is_right(other)));
-        outcome.signature.iter().for_each(|id| *self.signatures.entry(id.clone()).or_default() += 1);
+        self.linked_rightly += usize::from(
+            related
+                .iter()
+                .any(|other| other.suggested && is_right(other)),
+        );
+        outcome
+            .signature
+            .iter()
+            .for_each(|id| *self.signatures.entry(id.clone()).or_default() += 1);
         if let Some(comment) = &plan.comment {
-            self.samples.retain(|(_, signature, _)| *signature != outcome.signature);
-            self.samples.insert(0, (number, outcome.signature.clone(), marker::text(comment).into()));
+            self.samples
+                .retain(|(_, signature, _)| *signature != outcome.signature);
+            self.samples.insert(
+                0,
+                (
+                    number,
+                    outcome.signature.clone(),
+                    marker::text(comment).into(),
+                ),
+            );
             self.samples.truncate(SAMPLES);
         }
     }
@@ -144,6 +202,8 @@ impl Summary {
     }
 
     pub fn top_signatures(&self) -> impl Iterator<Item = (&String, &usize)> {
-        self.signatures.iter().sorted_by_key(|&(id, count)| (std::cmp::Reverse(count), id))
+        self.signatures
+            .iter()
+            .sorted_by_key(|&(id, count)| (std::cmp::Reverse(count), id))
     }
 }

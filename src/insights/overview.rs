@@ -46,41 +46,84 @@ pub struct Overview {
 impl Overview {
     pub fn of(records: &[Record], rules: &Rules, now: Timestamp) -> Self {
         let weeks_ago = |record: &Record| weeks_ago(record, now);
-        let shown = records.iter().filter(|record| weeks_ago(record) < WEEKS).collect_vec();
-        let counts = shown.iter().counts_by(|record| (weeks_ago(record), record.outcome.is_cause));
+        let shown = records
+            .iter()
+            .filter(|record| weeks_ago(record) < WEEKS)
+            .collect_vec();
+        let counts = shown
+            .iter()
+            .counts_by(|record| (weeks_ago(record), record.outcome.is_cause));
         let week = |ago: usize| Week {
-            start: now.checked_sub(SignedDuration::from_secs(WEEK * (ago as i64 + 1))).unwrap_or(now),
+            start: now
+                .checked_sub(SignedDuration::from_secs(WEEK * (ago as i64 + 1)))
+                .unwrap_or(now),
             explained: counts.get(&(ago, true)).copied().unwrap_or(0),
             unexplained: counts.get(&(ago, false)).copied().unwrap_or(0),
         };
-        let fields = rules.fields.iter().map(|field| field.name.clone()).collect_vec();
+        let fields = rules
+            .fields
+            .iter()
+            .map(|field| field.name.clone())
+            .collect_vec();
         let failure = |(id, records): (&String, Vec<&Record>)| Failure {
-            title: rules.signature(id).map_or(id, |signature| &signature.spec.title).clone(),
+            title: rules
+                .signature(id)
+                .map_or(id, |signature| &signature.spec.title)
+                .clone(),
             id: id.clone(),
             count: records.len(),
-            recent: records.iter().filter(|record| weeks_ago(record) / RECENT_WEEKS == 0).count(),
-            before: records.iter().filter(|record| weeks_ago(record) / RECENT_WEEKS == 1).count(),
-            values: fields.iter().map(|field| commonest(&records, field)).collect(),
+            recent: records
+                .iter()
+                .filter(|record| weeks_ago(record) / RECENT_WEEKS == 0)
+                .count(),
+            before: records
+                .iter()
+                .filter(|record| weeks_ago(record) / RECENT_WEEKS == 1)
+                .count(),
+            values: fields
+                .iter()
+                .map(|field| commonest(&records, field))
+                .collect(),
         };
-        let by_signature =
-            shown.iter().filter_map(|record| Some((record.outcome.signature.as_ref()?, *record))).into_group_map();
+        let by_signature = shown
+            .iter()
+            .filter_map(|record| Some((record.outcome.signature.as_ref()?, *record)))
+            .into_group_map();
         let mut failures = by_signature
             .into_iter()
             .map(failure)
             .sorted_by_key(|failure| (Reverse(failure.count), failure.id.clone()))
             .collect_vec();
-        let rising =
-            failures.iter().filter(|failure| failure.recent >= 2 && failure.recent >= 2 * failure.before).cloned();
-        let rising =
-            rising.sorted_by_key(|failure| Reverse(failure.recent - failure.before)).take(MOST_FAILURES).collect();
-        failures.truncate(MOST_FAILURES);
-        let withdrawals = records
+        let rising = failures
             .iter()
-            .flat_map(|record| record.outcome.withdrawn.iter().map(|id| (id.clone(), record.issue.number)));
-        let withdrawn = withdrawals.filter(|(id, _)| rules.signature(id).is_some()).into_group_map();
-        let withdrawn =
-            withdrawn.into_iter().sorted_by_key(|(id, issues)| (Reverse(issues.len()), id.clone())).collect();
-        Self { weeks: (0..WEEKS).rev().map(week).collect(), fields, failures, rising, withdrawn }
+            .filter(|failure| failure.recent >= 2 && failure.recent >= 2 * failure.before)
+            .cloned();
+        let rising = rising
+            .sorted_by_key(|failure| Reverse(failure.recent - failure.before))
+            .take(MOST_FAILURES)
+            .collect();
+        failures.truncate(MOST_FAILURES);
+        let withdrawals = records.iter().flat_map(|record| {
+            record
+                .outcome
+                .withdrawn
+                .iter()
+                .map(|id| (id.clone(), record.issue.number))
+        });
+        let withdrawn = withdrawals
+            .filter(|(id, _)| rules.signature(id).is_some())
+            .into_group_map();
+        let withdrawn = withdrawn
+            .into_iter()
+            .sorted_by_key(|(id, issues)| (Reverse(issues.len()), id.clone()))
+            .collect();
+        Self {
+            weeks: (0..WEEKS).rev().map(week).collect(),
+            fields,
+            failures,
+            rising,
+            withdrawn,
+        }
     }
 }
 
@@ -89,9 +132,16 @@ fn commonest(records: &[&Record], field: &str) -> String {
         [major, minor, ..] => format!("{major}.{minor}"),
         _ => crate::text::clip(value, 17),
     };
-    let counts = records.iter().filter_map(|record| record.outcome.fields.get(field)).counts_by(release);
-    let best = counts.into_iter().sorted_by_key(|(value, count)| (Reverse(*count), value.clone())).take(3);
-    best.map(|(value, count)| format!("{value}\u{A0}({count})")).join(", ")
+    let counts = records
+        .iter()
+        .filter_map(|record| record.outcome.fields.get(field))
+        .counts_by(release);
+    let best = counts
+        .into_iter()
+        .sorted_by_key(|(value, count)| (Reverse(*count), value.clone()))
+        .take(3);
+    best.map(|(value, count)| format!("{value}\u{A0}({count})"))
+        .join(", ")
 }
 
 fn weeks_ago(record: &Record, now: Timestamp) -> usize {

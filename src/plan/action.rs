@@ -77,7 +77,10 @@ impl Answer {
             [] => None,
             [one] => Some(one.clone()),
             many => Some(
-                many.iter().fold("some of that was not done:\n".to_owned(), |text, line| format!("{text}\n- {line}")),
+                many.iter()
+                    .fold("some of that was not done:\n".to_owned(), |text, line| {
+                        format!("{text}\n- {line}")
+                    }),
             ),
         };
         let parts: Vec<String> = self.notes.iter().cloned().chain(refusals).collect();
@@ -87,13 +90,20 @@ impl Answer {
 
     pub fn reaction(&self) -> Option<&'static str> {
         let unanswered = !self.refusals.is_empty() && !self.may_reply;
-        if self.succeeded { Some("+1") } else { unanswered.then_some("confused") }
+        if self.succeeded {
+            Some("+1")
+        } else {
+            unanswered.then_some("confused")
+        }
     }
 }
 
 impl Action {
     pub fn post(key: String, text: &str) -> Self {
-        Self::Post { body: super::marker::post(&key, text), key }
+        Self::Post {
+            body: super::marker::post(&key, text),
+            key,
+        }
     }
 
     pub fn body(&self) -> Option<&str> {
@@ -113,9 +123,18 @@ impl fmt::Display for Action {
             Self::Post { key, .. } => write!(f, "post a comment ({key})"),
             Self::Edit { comment, .. } => write!(f, "edit comment {comment}"),
             Self::Delete { comment } => write!(f, "delete comment {comment}"),
-            Self::Close { reason: CloseReason::Completed, .. } => write!(f, "close as completed"),
-            Self::Close { reason: CloseReason::NotPlanned, .. } => write!(f, "close as not planned"),
-            Self::Close { reason: CloseReason::Duplicate, .. } => write!(f, "close as a duplicate"),
+            Self::Close {
+                reason: CloseReason::Completed,
+                ..
+            } => write!(f, "close as completed"),
+            Self::Close {
+                reason: CloseReason::NotPlanned,
+                ..
+            } => write!(f, "close as not planned"),
+            Self::Close {
+                reason: CloseReason::Duplicate,
+                ..
+            } => write!(f, "close as a duplicate"),
             Self::Reopen => write!(f, "reopen"),
             Self::Retitle { .. } => write!(f, "change the title"),
             Self::Assign { logins } => write!(f, "assign {}", list(logins)),

@@ -25,59 +25,104 @@ fn field_label(field: &Field, value: &str) -> Option<String> {
 
 /// Whether a label gives some value of this field.
 fn belongs_to(field: &Field, label: &str) -> bool {
-    let prefix = field.spec.label.as_deref().and_then(|template| template.split('{').next()).unwrap_or_default();
+    let prefix = field
+        .spec
+        .label
+        .as_deref()
+        .and_then(|template| template.split('{').next())
+        .unwrap_or_default();
     let by_prefix = !prefix.is_empty() && label.to_lowercase().starts_with(&prefix.to_lowercase());
-    by_prefix || among(field.spec.values.keys().filter_map(|value| field_label(field, value)), label)
+    by_prefix
+        || among(
+            field
+                .spec
+                .values
+                .keys()
+                .filter_map(|value| field_label(field, value)),
+            label,
+        )
 }
 
 impl Planner<'_> {
     pub(super) fn labels_for(&self, diagnosis: &Diagnosis) -> Vec<String> {
         let is_ours = |label: &str| among(&self.record().labels, label);
         let for_field = |field: &Field| {
-            let label =
-                field_label(field, diagnosis.value(&field.name)?).filter(|_| diagnosis.may_post(field.from_pack))?;
+            let label = field_label(field, diagnosis.value(&field.name)?)
+                .filter(|_| diagnosis.may_post(field.from_pack))?;
             let overruled = |other: &Named| belongs_to(field, &other.name) && !is_ours(&other.name);
-            (self.issue.has_label(&label) || !self.issue.labels.iter().any(overruled)).then_some(label)
+            (self.issue.has_label(&label) || !self.issue.labels.iter().any(overruled))
+                .then_some(label)
         };
-        let for_finding = diagnosis.lead().into_iter().flat_map(|lead| lead.signature.spec.labels.clone());
-        self.rules.fields.iter().filter_map(for_field).chain(for_finding).unique().collect()
+        let for_finding = diagnosis
+            .lead()
+            .into_iter()
+            .flat_map(|lead| lead.signature.spec.labels.clone());
+        self.rules
+            .fields
+            .iter()
+            .filter_map(for_field)
+            .chain(for_finding)
+            .unique()
+            .collect()
     }
 
     fn by_person(&self, label: &str, event: &str) -> bool {
-        self.thread.label_event(label).is_some_and(|last| last.event == event && !last.actor.is(&self.thread.me))
+        self.thread
+            .label_event(label)
+            .is_some_and(|last| last.event == event && !last.actor.is(&self.thread.me))
     }
 
     /// Claims the labels whose writes landed unseen, and gives up those that a person has changed.
     pub(super) fn review_ownership(&mut self) {
         let adding = std::mem::take(&mut self.plan.memory.adding);
-        let landed = adding.into_iter().filter(|label| self.thread.issue.has_label(label));
+        let landed = adding
+            .into_iter()
+            .filter(|label| self.thread.issue.has_label(label));
         let ours = self.record().labels.iter().cloned().chain(landed).unique();
-        let (kept, yielded): (Vec<_>, Vec<_>) =
-            ours.partition(|label| self.issue.has_label(label) && !self.by_person(label, "labeled"));
+        let (kept, yielded): (Vec<_>, Vec<_>) = ours
+            .partition(|label| self.issue.has_label(label) && !self.by_person(label, "labeled"));
         let record = &mut self.plan.memory.record;
         record.labels = kept;
-        yielded.into_iter().for_each(|label| remember(&mut record.yielded, label));
+        yielded
+            .into_iter()
+            .for_each(|label| remember(&mut record.yielded, label));
     }
 
     /// Makes our labels the wanted ones.
     pub(super) fn settle_labels(&mut self, wanted: &[String]) {
-        let is_due = |label: &&String| !among(&self.record().yielded, label) && !self.by_person(label, "unlabeled");
+        let is_due = |label: &&String| {
+            !among(&self.record().yielded, label) && !self.by_person(label, "unlabeled")
+        };
         let due = wanted.iter().filter(is_due).cloned().collect_vec();
-        let outdated = self.record().labels.iter().filter(|label| !among(wanted, label)).cloned().collect_vec();
+        let outdated = self
+            .record()
+            .labels
+            .iter()
+            .filter(|label| !among(wanted, label))
+            .cloned()
+            .collect_vec();
         self.plan.memory.adding = self.add_labels(due);
         outdated.iter().for_each(|label| self.remove_label(label));
     }
 
     /// The label as the repository spells it.
     pub(super) fn existing_label(&self, label: &str) -> Option<String> {
-        let Some(known) = self.known_labels else { return Some(label.into()) };
-        known.iter().find(|known| known.eq_ignore_ascii_case(label)).cloned()
+        let Some(known) = self.known_labels else {
+            return Some(label.into());
+        };
+        known
+            .iter()
+            .find(|known| known.eq_ignore_ascii_case(label))
+            .cloned()
     }
 
     /// Adds those that are not there yet, creating them where that is allowed, and returns them.
     pub(super) fn add_labels(&mut self, wanted: Vec<String>) -> Vec<String> {
         let mut labels = Vec::new();
-        for name in wanted.into_iter().filter(|label| !self.issue.has_label(label)) {
+        for name in wanted
+            .into_iter()
+            .filter(|label| !self.issue.has_label(label))
+        {
             if let Some(existing) = self.existing_label(&name) {
                 labels.push(existing);
             } else if self.rules.triage.create_labels {
@@ -92,14 +137,25 @@ impl Planner<'_> {
             }
         }
         if !labels.is_empty() {
-            self.issue.labels.extend(labels.iter().cloned().map(|name| Named { name }));
-            self.plan.actions.push(Action::AddLabels { labels: labels.clone() });
+            self.issue
+                .labels
+                .extend(labels.iter().cloned().map(|name| Named { name }));
+            self.plan.actions.push(Action::AddLabels {
+                labels: labels.clone(),
+            });
         }
         labels
     }
 
     pub(super) fn remove_label(&mut self, label: &str) {
-        let removed = self.issue.labels.extract_if(.., |present| present.name.eq_ignore_ascii_case(label));
-        self.plan.actions.extend(removed.map(|present| Action::RemoveLabel { label: present.name }));
+        let removed = self
+            .issue
+            .labels
+            .extract_if(.., |present| present.name.eq_ignore_ascii_case(label));
+        self.plan
+            .actions
+            .extend(removed.map(|present| Action::RemoveLabel {
+                label: present.name,
+            }));
     }
 }

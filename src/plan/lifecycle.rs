@@ -34,42 +34,65 @@ pub enum Verdict {
 
 /// The step that comes next for an issue, and the quiet days that it takes.
 pub fn next_step(issue: &Issue, sweep: &Sweep) -> Option<(Step, i32)> {
-    let steps = [(Step::Stale, sweep.stale_days), (Step::Rotten, sweep.rotten_days), (Step::Close, sweep.close_days)];
+    let steps = [
+        (Step::Stale, sweep.stale_days),
+        (Step::Rotten, sweep.rotten_days),
+        (Step::Close, sweep.close_days),
+    ];
     let reached = stage(issue, sweep).map(|(step, _)| step);
     let mut ahead = steps.into_iter().filter(|(step, _)| Some(*step) > reached);
     // Without the first step, only a label set by hand starts the others.
-    if reached.is_none() { ahead.next().filter(|(_, days)| *days >= 0) } else { ahead.find(|(_, days)| *days >= 0) }
+    if reached.is_none() {
+        ahead.next().filter(|(_, days)| *days >= 0)
+    } else {
+        ahead.find(|(_, days)| *days >= 0)
+    }
 }
 
 /// The last step that an issue's labels show, with that label.
 pub fn stage<'a>(issue: &Issue, sweep: &'a Sweep) -> Option<(Step, &'a str)> {
-    let stages = [(Step::Rotten, sweep.rotten_label.as_str()), (Step::Stale, sweep.stale_label.as_str())];
+    let stages = [
+        (Step::Rotten, sweep.rotten_label.as_str()),
+        (Step::Stale, sweep.stale_label.as_str()),
+    ];
     stages.into_iter().find(|(_, label)| issue.has_label(label))
 }
 
 pub fn after_days(since: Timestamp, days: i32) -> Timestamp {
-    since.checked_add(SignedDuration::from_hours(24 * i64::from(days))).unwrap_or(Timestamp::MAX)
+    since
+        .checked_add(SignedDuration::from_hours(24 * i64::from(days)))
+        .unwrap_or(Timestamp::MAX)
 }
 
 /// Why the issue's own fields keep the sweep away, if they do.
 pub fn exemption(issue: &Issue, sweep: &Sweep) -> Option<String> {
     let has = |label: &String| issue.has_label(label);
     let closing_is_next = next_step(issue, sweep).is_some_and(|(step, _)| step == Step::Close);
-    let mut protective = sweep.exempt_labels.iter().chain(sweep.exempt_from_closing.iter().filter(|_| closing_is_next));
+    let mut protective = sweep
+        .exempt_labels
+        .iter()
+        .chain(sweep.exempt_from_closing.iter().filter(|_| closing_is_next));
     if let Some(label) = protective.find(|label| has(label)) {
         return Some(label.clone());
     }
-    let is_assigned =
-        issue.assignees.iter().any(|user| sweep.exempt_all_assignees || among(&sweep.exempt_assignees, &user.login));
-    let in_milestone = issue
-        .milestone
+    let is_assigned = issue
+        .assignees
         .iter()
-        .any(|milestone| sweep.exempt_all_milestones || among(&sweep.exempt_milestones, &milestone.name));
+        .any(|user| sweep.exempt_all_assignees || among(&sweep.exempt_assignees, &user.login));
+    let in_milestone = issue.milestone.iter().any(|milestone| {
+        sweep.exempt_all_milestones || among(&sweep.exempt_milestones, &milestone.name)
+    });
     let in_scope = sweep.only_labels.iter().all(has)
         && (sweep.any_of_labels.is_empty() || sweep.any_of_labels.iter().any(has))
-        && (sweep.only_types.is_empty() || issue.kind.iter().any(|kind| among(&sweep.only_types, &kind.name)))
+        && (sweep.only_types.is_empty()
+            || issue
+                .kind
+                .iter()
+                .any(|kind| among(&sweep.only_types, &kind.name)))
         && (!sweep.only_assigned || !issue.assignees.is_empty())
-        && sweep.start_date.is_none_or(|start| TimeZone::UTC.to_datetime(issue.created_at).date() >= start);
+        && sweep
+            .start_date
+            .is_none_or(|start| TimeZone::UTC.to_datetime(issue.created_at).date() >= start);
     let reasons = [
         (!issue.is_open(), "closed"),
         (issue.locked, "locked"),
@@ -78,7 +101,9 @@ pub fn exemption(issue: &Issue, sweep: &Sweep) -> Option<String> {
         (in_milestone, "in a milestone"),
         (!in_scope, "outside the sweep's filters"),
     ];
-    reasons.into_iter().find_map(|(holds, reason)| holds.then(|| reason.into()))
+    reasons
+        .into_iter()
+        .find_map(|(holds, reason)| holds.then(|| reason.into()))
 }
 
 pub fn sets_lifecycle(text: &str) -> bool {
@@ -92,17 +117,26 @@ pub fn is_activity(text: &str) -> bool {
 
 /// Whether a maintainer's comment hands the issue back to the reporter. `/kind bug` alone does not.
 pub fn addresses_reporter(text: &str) -> bool {
-    parse::has_prose(text) || sets_lifecycle(text) || parse::has(text, "triage", &["needs-information"])
+    parse::has_prose(text)
+        || sets_lifecycle(text)
+        || parse::has(text, "triage", &["needs-information"])
 }
 
 fn last_event<'a>(thread: &'a Thread, names: &[&str]) -> Option<&'a Event> {
-    thread.events.iter().rfind(|event| names.contains(&event.event.as_str()))
+    thread
+        .events
+        .iter()
+        .rfind(|event| names.contains(&event.event.as_str()))
 }
 
 fn has_open_pull_request(thread: &Thread) -> bool {
-    let mut sources = thread.events.iter().filter_map(|event| event.source.as_ref()?.issue.as_ref());
+    let mut sources = thread
+        .events
+        .iter()
+        .filter_map(|event| event.source.as_ref()?.issue.as_ref());
     sources.any(|source| source.pull_request.is_some() && source.is_open())
-        || last_event(thread, &["connected", "disconnected"]).is_some_and(|event| event.event == "connected")
+        || last_event(thread, &["connected", "disconnected"])
+            .is_some_and(|event| event.event == "connected")
 }
 
 impl<'a> Planner<'a> {
@@ -113,24 +147,35 @@ impl<'a> Planner<'a> {
     /// When the present lifecycle label was set, by whomever.
     fn marked_at(&self) -> Option<Timestamp> {
         let (_, label) = stage(&self.thread.issue, &self.rules.sweep)?;
-        Some(self.thread.label_event(label).map_or(self.thread.issue.updated_at, |event| event.created_at))
+        Some(
+            self.thread
+                .label_event(label)
+                .map_or(self.thread.issue.updated_at, |event| event.created_at),
+        )
     }
 
     fn is_revived(&self) -> bool {
-        let Some(marked) = self.marked_at() else { return false };
+        let Some(marked) = self.marked_at() else {
+            return false;
+        };
         // Within one second, a maintainer's comment goes with the label, and anyone else's answers it.
         let is_later = |reply: &Comment| {
-            reply.created_at > marked || (reply.created_at == marked && !self.thread.is_maintainer(&reply.user))
+            reply.created_at > marked
+                || (reply.created_at == marked && !self.thread.is_maintainer(&reply.user))
         };
         let last_word = self.people().rfind(|reply| is_later(reply));
-        let reopened = last_event(self.thread, &["reopened"]).is_some_and(|event| event.created_at >= marked);
-        last_word.is_some_and(|reply| !sets_lifecycle(&reply.body)) || (reopened && last_word.is_none())
+        let reopened =
+            last_event(self.thread, &["reopened"]).is_some_and(|event| event.created_at >= marked);
+        last_word.is_some_and(|reply| !sets_lifecycle(&reply.body))
+            || (reopened && last_word.is_none())
     }
 
     /// Lifts stale and rotten after a person's reply or a reopening, where they are ours to keep.
     pub fn revive(&mut self) -> bool {
         let (rules, sweep) = (self.rules, &self.rules.sweep);
-        let is_ours = (sweep.enabled || Family::Lifecycle.is_on(&rules.commands)) && sweep.revive && !self.record().off;
+        let is_ours = (sweep.enabled || Family::Lifecycle.is_on(&rules.commands))
+            && sweep.revive
+            && !self.record().off;
         let just_set = stage(&self.issue, sweep) != stage(&self.thread.issue, sweep);
         let revived = is_ours && !just_set && self.issue.is_open() && self.is_revived();
         if revived {
@@ -161,10 +206,16 @@ impl<'a> Planner<'a> {
 
     /// Plans the step that is due, if one is. `is_original` says that another issue was closed in its favour.
     pub fn sweep(&mut self, is_original: bool) -> Verdict {
-        let verdict = if self.revive() { Verdict::Revived } else { self.verdict(is_original) };
+        let verdict = if self.revive() {
+            Verdict::Revived
+        } else {
+            self.verdict(is_original)
+        };
         if let Verdict::Due { step, since } = verdict {
             self.take(step, since);
-        } else if matches!(verdict, Verdict::NotDue { .. }) && self.issue.has_label(&self.rules.sweep.rotten_label) {
+        } else if matches!(verdict, Verdict::NotDue { .. })
+            && self.issue.has_label(&self.rules.sweep.rotten_label)
+        {
             // The step to rotten was cut short.
             self.remove_label(&self.rules.sweep.stale_label);
         }
@@ -175,46 +226,84 @@ impl<'a> Planner<'a> {
         let (thread, sweep) = (self.thread, &self.rules.sweep);
         let reasons = [
             (self.record().off, "firstlook is off here"),
-            (self.rules.triage.mode == Mode::Labels, "a notice cannot be posted in labels mode"),
-            (last_event(thread, &["pinned", "unpinned"]).is_some_and(|event| event.event == "pinned"), "pinned"),
+            (
+                self.rules.triage.mode == Mode::Labels,
+                "a notice cannot be posted in labels mode",
+            ),
+            (
+                last_event(thread, &["pinned", "unpinned"])
+                    .is_some_and(|event| event.event == "pinned"),
+                "pinned",
+            ),
             (has_open_pull_request(thread), "it has an open pull request"),
             (is_original, "it is the original of a duplicate"),
         ];
-        let spared = exemption(&self.issue, sweep)
-            .or_else(|| reasons.into_iter().find_map(|(holds, reason)| holds.then(|| reason.into())));
+        let spared = exemption(&self.issue, sweep).or_else(|| {
+            reasons
+                .into_iter()
+                .find_map(|(holds, reason)| holds.then(|| reason.into()))
+        });
         if let Some(reason) = spared {
             return Verdict::Spared(reason);
         }
-        if sweep.scope == SweepScope::NeedsInformation && !self.issue.has_label(&self.rules.triage.needs_information) {
+        if sweep.scope == SweepScope::NeedsInformation
+            && !self.issue.has_label(&self.rules.triage.needs_information)
+        {
             return Verdict::Spared("it needs no information".into());
         }
-        let Some(handed_over) = self.handed_over() else { return Verdict::WaitingOnMaintainers };
+        let Some(handed_over) = self.handed_over() else {
+            return Verdict::WaitingOnMaintainers;
+        };
         let Some((step, days)) = next_step(&self.issue, sweep) else {
             return Verdict::Spared("no step is left".into());
         };
-        let lifted =
-            [&sweep.stale_label, &sweep.rotten_label].into_iter().filter_map(|label| thread.label_event(label));
-        let events = lifted.chain(last_event(thread, &["reopened"])).map(|event| event.created_at);
-        let comments =
-            self.people().filter(|reply| is_activity(&reply.body)).map(|reply| reply.created_at).chain([handed_over]);
-        let since = events.chain(comments.filter(|_| !sweep.ignore_updates)).chain(self.marked_at()).max();
+        let lifted = [&sweep.stale_label, &sweep.rotten_label]
+            .into_iter()
+            .filter_map(|label| thread.label_event(label));
+        let events = lifted
+            .chain(last_event(thread, &["reopened"]))
+            .map(|event| event.created_at);
+        let comments = self
+            .people()
+            .filter(|reply| is_activity(&reply.body))
+            .map(|reply| reply.created_at)
+            .chain([handed_over]);
+        let since = events
+            .chain(comments.filter(|_| !sweep.ignore_updates))
+            .chain(self.marked_at())
+            .max();
         let since = since.unwrap_or(thread.issue.created_at);
         let until = after_days(since, days);
-        if until <= self.now { Verdict::Due { step, since } } else { Verdict::NotDue { until } }
+        if until <= self.now {
+            Verdict::Due { step, since }
+        } else {
+            Verdict::NotDue { until }
+        }
     }
 
     /// When the issue became the reporter's to move, or `None` if it is not theirs.
     fn handed_over(&self) -> Option<Timestamp> {
         let (thread, scope) = (self.thread, self.rules.sweep.scope);
-        let mut since_reporter = self.people().rev().take_while(|reply| !thread.is_reporter(&reply.user));
-        let spoken = since_reporter.any(|reply| thread.is_maintainer(&reply.user) && addresses_reporter(&reply.body));
-        let reporters_last = self.people().rfind(|reply| thread.is_reporter(&reply.user)).map(|reply| reply.created_at);
-        let asked = thread.label_event(&self.rules.triage.needs_information).filter(|event| {
-            scope == SweepScope::NeedsInformation
-                && !event.actor.is(&thread.me)
-                && Some(event.created_at) > reporters_last
-        });
-        asked.map(|event| event.created_at).or((spoken || scope == SweepScope::All).then_some(thread.issue.created_at))
+        let mut since_reporter = self
+            .people()
+            .rev()
+            .take_while(|reply| !thread.is_reporter(&reply.user));
+        let spoken = since_reporter
+            .any(|reply| thread.is_maintainer(&reply.user) && addresses_reporter(&reply.body));
+        let reporters_last = self
+            .people()
+            .rfind(|reply| thread.is_reporter(&reply.user))
+            .map(|reply| reply.created_at);
+        let asked = thread
+            .label_event(&self.rules.triage.needs_information)
+            .filter(|event| {
+                scope == SweepScope::NeedsInformation
+                    && !event.actor.is(&thread.me)
+                    && Some(event.created_at) > reporters_last
+            });
+        asked
+            .map(|event| event.created_at)
+            .or((spoken || scope == SweepScope::All).then_some(thread.issue.created_at))
     }
 
     /// The notice goes first and is keyed by its cycle, so that a retry neither skips nor repeats it.
@@ -237,7 +326,10 @@ impl<'a> Planner<'a> {
         }
         self.add_labels(label.into_iter().cloned().collect());
         match step {
-            Step::Stale => sweep.remove_on_stale.iter().for_each(|label| self.remove_label(label)),
+            Step::Stale => sweep
+                .remove_on_stale
+                .iter()
+                .for_each(|label| self.remove_label(label)),
             Step::Rotten => self.remove_label(&sweep.stale_label),
             Step::Close => self.close(sweep.close_reason, None),
         }
@@ -246,7 +338,11 @@ impl<'a> Planner<'a> {
     fn notice(&self, step: Step) -> String {
         let sweep = &self.rules.sweep;
         let days = |days: i32| count(days.max(0) as usize, "day");
-        let keep = if sweep.revive { "Any reply keeps it open" } else { "Removing the label keeps it open" };
+        let keep = if sweep.revive {
+            "Any reply keeps it open"
+        } else {
+            "Removing the label keeps it open"
+        };
         let outlook = |left: i32| match sweep.close_days {
             ..0 => String::new(),
             _ => format!(" {keep}; otherwise it will be closed in {}.", days(left)),

@@ -53,14 +53,22 @@ pub struct Marker {
 
 impl Marker {
     pub fn of(body: &str) -> Option<Self> {
-        let data =
-            body.lines().next()?.strip_prefix(OPENING)?.strip_prefix(DIAGNOSIS)?.trim_end().strip_suffix("-->")?;
+        let data = body
+            .lines()
+            .next()?
+            .strip_prefix(OPENING)?
+            .strip_prefix(DIAGNOSIS)?
+            .trim_end()
+            .strip_suffix("-->")?;
         serde_json::from_str(data).ok()
     }
 
     /// The diagnosis comment with this marker.
     pub fn above(&self, text: &str) -> String {
-        let data = serde_json::to_string(self).expect("plain data").replace('>', r"\u003e").replace("--", r"-\u002d");
+        let data = serde_json::to_string(self)
+            .expect("plain data")
+            .replace('>', r"\u003e")
+            .replace("--", r"-\u002d");
         post(&format!("{DIAGNOSIS} {data}"), text)
     }
 }
@@ -76,5 +84,7 @@ pub fn post(key: &str, text: &str) -> String {
 
 /// A post without its marker.
 pub fn text(body: &str) -> &str {
-    body.split_once('\n').filter(|_| key(body).is_some()).map_or(body, |(_, text)| text)
+    body.split_once('\n')
+        .filter(|_| key(body).is_some())
+        .map_or(body, |(_, text)| text)
 }

@@ -49,10 +49,16 @@ impl Memory {
     pub fn note(&mut self, action: &Action) {
         match action {
             Action::AddLabels { labels } => {
-                let landed: Vec<_> = self.adding.extract_if(.., |label| labels.contains(label)).collect();
+                let landed: Vec<_> = self
+                    .adding
+                    .extract_if(.., |label| labels.contains(label))
+                    .collect();
                 self.record.labels.extend(landed);
             }
-            Action::RemoveLabel { label } => self.record.labels.retain(|ours| !ours.eq_ignore_ascii_case(label)),
+            Action::RemoveLabel { label } => self
+                .record
+                .labels
+                .retain(|ours| !ours.eq_ignore_ascii_case(label)),
             Action::Post { key, .. } => drop(self.said.insert(key.clone())),
             Action::Answer(answer) => drop(self.done.insert(answer.comment)),
             _ => {}
@@ -61,12 +67,32 @@ impl Memory {
 
     /// Takes in what the thread itself tells, which is all there is after a database is lost.
     pub fn recall(mut self, thread: &Thread) -> Self {
-        self.said.extend(thread.comments.iter().filter_map(|comment| thread.our_key(comment)).map(String::from));
-        let Some(comment) = thread.our_post(DIAGNOSIS) else { return self };
+        self.said.extend(
+            thread
+                .comments
+                .iter()
+                .filter_map(|comment| thread.our_key(comment))
+                .map(String::from),
+        );
+        let Some(comment) = thread.our_post(DIAGNOSIS) else {
+            return self;
+        };
         let marked = Marker::of(&comment.body).unwrap_or_default().record;
-        let Record { labels, yielded, withdrawn, told, asked, asked_after, requested_after, off } = &mut self.record;
-        let still_there =
-            marked.labels.into_iter().filter(|label| !self.enrolled || thread.issue.has_label(label)).collect();
+        let Record {
+            labels,
+            yielded,
+            withdrawn,
+            told,
+            asked,
+            asked_after,
+            requested_after,
+            off,
+        } = &mut self.record;
+        let still_there = marked
+            .labels
+            .into_iter()
+            .filter(|label| !self.enrolled || thread.issue.has_label(label))
+            .collect();
         let lists = [
             (labels, still_there),
             (yielded, marked.yielded),
@@ -80,7 +106,10 @@ impl Memory {
         *asked_after = marked.asked_after.max(*asked_after);
         *requested_after = marked.requested_after.max(*requested_after);
         *off |= marked.off;
-        Self { enrolled: true, ..self }
+        Self {
+            enrolled: true,
+            ..self
+        }
     }
 }
 
@@ -129,21 +158,41 @@ impl<'a> Planner<'a> {
     ) -> Self {
         // The thread itself shows an `off`, should there be no comment of ours to keep it and the database be lost.
         let says = |comment: &Comment, word, argument| {
-            thread.is_maintainer(&comment.user) && commands::parse::has(&comment.body, word, &[argument])
+            thread.is_maintainer(&comment.user)
+                && commands::parse::has(&comment.body, word, &[argument])
         };
-        let unedited =
-            thread.replies(&rules.commands.robots).filter(|comment| comment.updated_at <= comment.created_at);
+        let unedited = thread
+            .replies(&rules.commands.robots)
+            .filter(|comment| comment.updated_at <= comment.created_at);
         let switch = unedited
             .filter(|comment| Some(comment.id) > memory.record.requested_after)
             .rfind(|comment| says(comment, "firstlook", "off") || says(comment, "diagnose", ""));
         memory.record.off |= switch.is_some_and(|comment| says(comment, "firstlook", "off"));
         let mut keys = HashSet::new();
-        let twins =
-            thread.comments.iter().filter(|comment| thread.our_key(comment).is_some_and(|key| !keys.insert(key)));
-        let actions = twins.map(|twin| Action::Delete { comment: twin.id }).collect();
-        let plan = Plan { actions, memory, ..Plan::default() };
+        let twins = thread
+            .comments
+            .iter()
+            .filter(|comment| thread.our_key(comment).is_some_and(|key| !keys.insert(key)));
+        let actions = twins
+            .map(|twin| Action::Delete { comment: twin.id })
+            .collect();
+        let plan = Plan {
+            actions,
+            memory,
+            ..Plan::default()
+        };
         let issue = thread.issue.clone();
-        Self { thread, rules, known_labels, now, issue, plan, requested: false, revised: false, waiting: Vec::new() }
+        Self {
+            thread,
+            rules,
+            known_labels,
+            now,
+            issue,
+            plan,
+            requested: false,
+            revised: false,
+            waiting: Vec::new(),
+        }
     }
 
     /// Asks for a diagnosis, as `/diagnose` does.
@@ -159,7 +208,10 @@ impl<'a> Planner<'a> {
     }
 
     fn last_comment(&self) -> i64 {
-        self.thread.replies(&[]).next_back().map_or(0, |comment| comment.id)
+        self.thread
+            .replies(&[])
+            .next_back()
+            .map_or(0, |comment| comment.id)
     }
 
     fn may_comment(&self) -> bool {
@@ -174,7 +226,11 @@ impl<'a> Planner<'a> {
     }
 
     pub fn finish(mut self) -> Plan {
-        self.plan.actions.extend(self.waiting.into_iter().map(|(answer, _)| Action::Answer(answer)));
+        self.plan.actions.extend(
+            self.waiting
+                .into_iter()
+                .map(|(answer, _)| Action::Answer(answer)),
+        );
         self.plan
     }
 }

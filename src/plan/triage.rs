@@ -27,37 +27,59 @@ impl<'a> Planner<'a> {
     pub fn wants_diagnosis(&self) -> bool {
         let (triage, issue, memory) = (&self.rules.triage, &self.issue, &self.plan.memory);
         let title = issue.title.to_lowercase();
-        let skipped = triage.skip_labels.iter().any(|label| issue.has_label(label))
+        let skipped = triage
+            .skip_labels
+            .iter()
+            .any(|label| issue.has_label(label))
             || among(&triage.skip_authors, &issue.user.login)
-            || triage.skip_titles.iter().any(|part| title.contains(&part.to_lowercase()));
-        let routine = issue.is_open() && !issue.locked && (!skipped || memory.record.requested_after.is_some());
+            || triage
+                .skip_titles
+                .iter()
+                .any(|part| title.contains(&part.to_lowercase()));
+        let routine = issue.is_open()
+            && !issue.locked
+            && (!skipped || memory.record.requested_after.is_some());
         memory.enrolled && !memory.record.off && (routine || self.requested || self.revised)
     }
 
     /// The comments that are part of the report, with whether their text is, or only their attachments.
     pub fn comments_to_read(&self) -> impl Iterator<Item = (&'a Comment, bool)> + use<'a> {
         let (thread, requested_after) = (self.thread, self.record().requested_after);
-        let replies = thread.replies(&self.rules.commands.robots).map(|reply| (reply, thread.is_reporter(&reply.user)));
-        replies
-            .filter(move |(reply, is_reporters)| *is_reporters || requested_after.is_some_and(|last| reply.id <= last))
+        let replies = thread
+            .replies(&self.rules.commands.robots)
+            .map(|reply| (reply, thread.is_reporter(&reply.user)));
+        replies.filter(move |(reply, is_reporters)| {
+            *is_reporters || requested_after.is_some_and(|last| reply.id <= last)
+        })
     }
 
     /// `attached` tells which secret probes matched in each post's attachments.
     pub fn warn_of_secrets(&mut self, attached: impl Fn(i64) -> Vec<ProbeId>) {
         let (thread, rules) = (self.thread, self.rules);
         let text = format!("{}\n\n{}", thread.issue.title, thread.issue.body);
-        let replies =
-            thread.replies(&rules.commands.robots).map(|reply| (reply.id, &reply.user, thread.own_words(reply)));
-        for (id, author, text) in [(BODY_ID, &thread.issue.user, text)].into_iter().chain(replies) {
+        let replies = thread
+            .replies(&rules.commands.robots)
+            .map(|reply| (reply.id, &reply.user, thread.own_words(reply)));
+        for (id, author, text) in [(BODY_ID, &thread.issue.user, text)]
+            .into_iter()
+            .chain(replies)
+        {
             let mut found = secrets::redact(&text, rules).1;
             found.extend(attached(id));
-            let kinds = rules.secrets.iter().filter(|secret| secret.any.iter().any(|probe| found.contains(probe)));
+            let kinds = rules
+                .secrets
+                .iter()
+                .filter(|secret| secret.any.iter().any(|probe| found.contains(probe)));
             let names = kinds.map(|secret| secret.name.as_str()).collect_vec();
-            if names.is_empty() || author.is_bot(&rules.commands.robots) || author.login.is_empty() {
+            if names.is_empty() || author.is_bot(&rules.commands.robots) || author.login.is_empty()
+            {
                 continue;
             }
             if self.replies_to(author) <= MOST_NOTICES {
-                self.say_once(format!("secret:{id}"), &comment::secret_warning(&author.login, &names));
+                self.say_once(
+                    format!("secret:{id}"),
+                    &comment::secret_warning(&author.login, &names),
+                );
             }
         }
     }
@@ -66,13 +88,19 @@ impl<'a> Planner<'a> {
         let (thread, record) = (self.thread, self.record());
         let existing = thread.our_post(DIAGNOSIS);
         let author = &thread.issue.user;
-        let labels_suffice = (author.is_bot(&self.rules.commands.robots) || thread.is_maintainer(author))
+        let labels_suffice = (author.is_bot(&self.rules.commands.robots)
+            || thread.is_maintainer(author))
             && record.requested_after.is_none();
-        let was_deleted = existing.is_none() && self.plan.memory.said.contains(DIAGNOSIS) && !self.requested;
+        let was_deleted =
+            existing.is_none() && self.plan.memory.said.contains(DIAGNOSIS) && !self.requested;
         let speaks = self.may_comment() && !labels_suffice && !was_deleted;
         let shows_likeness = !among(&record.withdrawn, LIKENESS);
 
-        let asks = if speaks { self.asks(diagnosis) } else { Vec::new() };
+        let asks = if speaks {
+            self.asks(diagnosis)
+        } else {
+            Vec::new()
+        };
         self.review_ownership();
         let mut wanted = self.labels_for(diagnosis);
         if self.is_waiting(&asks) {
@@ -82,58 +110,107 @@ impl<'a> Planner<'a> {
         self.plan.labels = wanted;
 
         let requested = self.record().requested_after.is_some();
-        let related =
-            references.related.iter().filter(|other| shows_likeness && (other.suggested || requested)).collect_vec();
-        let text = comment::diagnosis(diagnosis, &related, &references.bugs, &asks).filter(|_| speaks);
+        let related = references
+            .related
+            .iter()
+            .filter(|other| shows_likeness && (other.suggested || requested))
+            .collect_vec();
+        let text =
+            comment::diagnosis(diagnosis, &related, &references.bugs, &asks).filter(|_| speaks);
         self.answer_requests(diagnosis, existing, text.is_some());
-        let cause = diagnosis.cause().map(|finding| &finding.signature.spec).filter(|_| text.is_some());
+        let cause = diagnosis
+            .cause()
+            .map(|finding| &finding.signature.spec)
+            .filter(|_| text.is_some());
         let is_news = cause.is_some_and(|cause| !among(&self.record().told, &cause.id));
         // A new comment or an answer to a request notifies by itself. An edit does not.
         let notifies = existing.is_none() || self.requested;
         if let Some(cause) = cause.filter(|_| notifies) {
             remember(&mut self.plan.memory.record.told, cause.id.clone());
         }
-        let lead = diagnosis.lead().map(|finding| finding.signature.spec.id.clone());
-        let emptied =
-            || existing.filter(|_| speaks).map(|_| comment::emptied(!self.record().withdrawn.is_empty()).into());
+        let lead = diagnosis
+            .lead()
+            .map(|finding| finding.signature.spec.id.clone());
+        let emptied = || {
+            existing
+                .filter(|_| speaks)
+                .map(|_| comment::emptied(!self.record().withdrawn.is_empty()).into())
+        };
         if let Some(text) = text.or_else(emptied) {
             self.write_comment(&text, lead);
         }
-        let notices = self.plan.memory.said.iter().filter(|key| key.starts_with("cause:")).count();
+        let notices = self
+            .plan
+            .memory
+            .said
+            .iter()
+            .filter(|key| key.starts_with("cause:"))
+            .count();
         if let Some(cause) = cause.filter(|_| is_news && !notifies && notices < MOST_NOTICES) {
-            self.say_once(format!("cause:{}", cause.id), &comment::new_cause(&cause.title, &self.link_to(existing)));
+            self.say_once(
+                format!("cause:{}", cause.id),
+                &comment::new_cause(&cause.title, &self.link_to(existing)),
+            );
         }
     }
 
     /// Posts the diagnosis, or edits it if it or its marker would change.
     pub(super) fn write_comment(&mut self, text: &str, lead: Option<String>) {
         let mut after = self.plan.memory.clone();
-        self.plan.actions.iter().for_each(|action| after.note(action));
-        let marker = Marker { digest: text::digest(text), lead, record: after.record };
+        self.plan
+            .actions
+            .iter()
+            .for_each(|action| after.note(action));
+        let marker = Marker {
+            digest: text::digest(text),
+            lead,
+            record: after.record,
+        };
         let body = marker.above(text);
         self.plan.comment = Some(body.clone());
         match self.thread.our_post(DIAGNOSIS) {
-            Some(existing) if Marker::of(&existing.body).is_some_and(|written| written == marker) => {}
-            Some(existing) => self.plan.actions.push(Action::Edit { comment: existing.id, body }),
-            None => self.plan.actions.push(Action::Post { key: DIAGNOSIS.into(), body }),
+            Some(existing)
+                if Marker::of(&existing.body).is_some_and(|written| written == marker) => {}
+            Some(existing) => self.plan.actions.push(Action::Edit {
+                comment: existing.id,
+                body,
+            }),
+            None => self.plan.actions.push(Action::Post {
+                key: DIAGNOSIS.into(),
+                body,
+            }),
         }
     }
 
     /// What the comment asks for. It asks once, and for nothing more when a maintainer has joined.
     fn asks<'d>(&mut self, diagnosis: &'d Diagnosis) -> Vec<Ask<'d>> {
-        let for_fields =
-            diagnosis.missing().filter_map(|field| Some(Ask { id: &field.name, what: field.spec.ask_for.as_ref()? }));
-        let symptom = diagnosis.lead().map(|finding| &finding.signature.spec).filter(|spec| spec.role == Role::Symptom);
-        let symptom = symptom
-            .filter(|_| diagnosis.is_failure && !diagnosis.has_attachments && self.record().withdrawn.is_empty());
-        let for_logs = symptom.and_then(|spec| Some(Ask { id: &spec.id, what: spec.ask_for.as_ref()? }));
+        let for_fields = diagnosis.missing().filter_map(|field| {
+            Some(Ask {
+                id: &field.name,
+                what: field.spec.ask_for.as_ref()?,
+            })
+        });
+        let symptom = diagnosis
+            .lead()
+            .map(|finding| &finding.signature.spec)
+            .filter(|spec| spec.role == Role::Symptom);
+        let symptom = symptom.filter(|_| {
+            diagnosis.is_failure && !diagnosis.has_attachments && self.record().withdrawn.is_empty()
+        });
+        let for_logs = symptom.and_then(|spec| {
+            Some(Ask {
+                id: &spec.id,
+                what: spec.ask_for.as_ref()?,
+            })
+        });
         let mut asks = for_logs.into_iter().chain(for_fields).collect_vec();
         let is_first = self.record().asked.is_empty();
         if !asks.is_empty() && (self.requested || (is_first && !self.maintainer_joined())) {
             if is_first {
                 self.plan.memory.record.asked_after = self.last_comment();
             }
-            asks.iter().for_each(|ask| remember(&mut self.plan.memory.record.asked, ask.id.into()));
+            asks.iter()
+                .for_each(|ask| remember(&mut self.plan.memory.record.asked, ask.id.into()));
         }
         asks.retain(|ask| among(&self.record().asked, ask.id));
         asks
@@ -146,16 +223,29 @@ impl<'a> Planner<'a> {
 
     /// Any reply from the reporter ends the wait.
     fn is_waiting(&self, asks: &[Ask]) -> bool {
-        let mut replies = self.thread.replies(&[]).filter(|reply| self.thread.is_reporter(&reply.user));
+        let mut replies = self
+            .thread
+            .replies(&[])
+            .filter(|reply| self.thread.is_reporter(&reply.user));
         let replied = replies.any(|reply| reply.id > self.record().asked_after);
-        let may_start = !self.maintainer_joined() || self.issue.has_label(&self.rules.triage.needs_information);
+        let may_start =
+            !self.maintainer_joined() || self.issue.has_label(&self.rules.triage.needs_information);
         !asks.is_empty() && !replied && may_start && self.issue.is_open()
     }
 
     /// A request is answered by a diagnosis that was posted after it, or else by one line.
-    fn answer_requests(&mut self, diagnosis: &Diagnosis, existing: Option<&Comment>, has_text: bool) {
+    fn answer_requests(
+        &mut self,
+        diagnosis: &Diagnosis,
+        existing: Option<&Comment>,
+        has_text: bool,
+    ) {
         let link = self.link_to(existing);
-        for (answer, _) in self.waiting.iter_mut().filter(|(_, is_request)| *is_request) {
+        for (answer, _) in self
+            .waiting
+            .iter_mut()
+            .filter(|(_, is_request)| *is_request)
+        {
             if !has_text {
                 answer.notes.push(comment::nothing_found(diagnosis));
             } else if existing.is_some_and(|existing| existing.id < answer.comment) {
@@ -166,6 +256,9 @@ impl<'a> Planner<'a> {
 
     fn link_to(&self, comment: Option<&Comment>) -> String {
         let page = self.issue.html_url.as_deref().unwrap_or_default();
-        comment.map_or_else(|| page.into(), |comment| format!("{page}#issuecomment-{}", comment.id))
+        comment.map_or_else(
+            || page.into(),
+            |comment| format!("{page}#issuecomment-{}", comment.id),
+        )
     }
 }

@@ -57,12 +57,29 @@ impl Format {
 
 /// Scans a log or an archive. What cannot be read becomes a gap, and the rest stands.
 pub fn scan(name: &str, mut reader: impl Read, rules: &Rules) -> Scan {
-    let budget = Budget { unpacked: Cell::new(0), exceeded: Cell::new(false), deadline: Instant::now() + TIME_LIMIT };
+    let budget = Budget {
+        unpacked: Cell::new(0),
+        exceeded: Cell::new(false),
+        deadline: Instant::now() + TIME_LIMIT,
+    };
     let mut gaps = Vec::new();
     let scan = blocks::scan(rules, |feeder| {
-        let mut walk = Walk { rules, feeder, budget: &budget, gaps: &mut gaps, files: 0, held: 0 };
+        let mut walk = Walk {
+            rules,
+            feeder,
+            budget: &budget,
+            gaps: &mut gaps,
+            files: 0,
+            held: 0,
+        };
         if let Err(error) = walk.open(name, &mut reader, 0) {
-            gaps.insert(0, Gap { source: name.into(), reason: format!("it was cut short: {}", cause(&error)) });
+            gaps.insert(
+                0,
+                Gap {
+                    source: name.into(),
+                    reason: format!("it was cut short: {}", cause(&error)),
+                },
+            );
         }
     });
     Scan { gaps, ..scan }
@@ -91,7 +108,11 @@ struct Budget {
 impl Budget {
     fn require(&self, holds: bool, otherwise: &str) -> io::Result<()> {
         self.exceeded.set(self.exceeded.get() || !holds);
-        if holds { Ok(()) } else { Err(over_limit(otherwise)) }
+        if holds {
+            Ok(())
+        } else {
+            Err(over_limit(otherwise))
+        }
     }
 }
 
@@ -101,8 +122,14 @@ struct Metered<'a, R>(R, &'a Budget);
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(reader, budget) = self;
-        budget.require(budget.unpacked.get() <= UNPACKED_LIMIT, "it unpacks to over 1 GiB")?;
-        budget.require(Instant::now() < budget.deadline, "it took over a minute to read")?;
+        budget.require(
+            budget.unpacked.get() <= UNPACKED_LIMIT,
+            "it unpacks to over 1 GiB",
+        )?;
+        budget.require(
+            Instant::now() < budget.deadline,
+            "it took over a minute to read",
+        )?;
         let length = reader.read(buffer)?;
         budget.unpacked.set(budget.unpacked.get() + length as u64);
         Ok(length)
@@ -127,7 +154,11 @@ impl Walk<'_> {
         match format {
             _ if head.is_empty() => {}
             Format::Text => {
-                let kind = if self.rules.state_files.is_match(path) { Kind::State } else { Kind::Whole };
+                let kind = if self.rules.state_files.is_match(path) {
+                    Kind::State
+                } else {
+                    Kind::Whole
+                };
                 self.feeder.feed(path, kind, text::decoded(reader))?;
             }
             Format::Binary if depth > 1 => {}
@@ -136,7 +167,11 @@ impl Walk<'_> {
             _ if depth >= DEPTH_LIMIT => self.gap(path, "its archives are nested too deeply"),
             Format::Gzip => {
                 let unpacked = Metered(flate2::read::MultiGzDecoder::new(reader), self.budget);
-                self.open(path, &mut BufReader::with_capacity(1 << 17, unpacked), depth + 1)?;
+                self.open(
+                    path,
+                    &mut BufReader::with_capacity(1 << 17, unpacked),
+                    depth + 1,
+                )?;
             }
             Format::Tar => self.tar(path, &mut reader, depth)?,
             Format::Zip => self.zip(path, &mut reader, depth)?,
@@ -153,13 +188,19 @@ impl Walk<'_> {
             if kind.is_gnu_longname() || kind.is_pax_local_extensions() {
                 let mut data = Vec::new();
                 entry.take(NAME_LIMIT).read_to_end(&mut data)?;
-                let pax_path =
-                    tar::PaxExtensions::new(&data).map_while(Result::ok).find(|pair| pair.key() == Ok("path"));
-                long_name =
-                    if kind.is_gnu_longname() { Some(data) } else { pax_path.map(|pair| pair.value_bytes().to_vec()) };
+                let pax_path = tar::PaxExtensions::new(&data)
+                    .map_while(Result::ok)
+                    .find(|pair| pair.key() == Ok("path"));
+                long_name = if kind.is_gnu_longname() {
+                    Some(data)
+                } else {
+                    pax_path.map(|pair| pair.value_bytes().to_vec())
+                };
                 continue;
             }
-            let name = long_name.take().unwrap_or_else(|| entry.path_bytes().into_owned());
+            let name = long_name
+                .take()
+                .unwrap_or_else(|| entry.path_bytes().into_owned());
             if kind.is_file() {
                 self.member(path, &String::from_utf8_lossy(&name), &mut entry, depth)?;
             }
@@ -169,12 +210,15 @@ impl Walk<'_> {
 
     fn zip(&mut self, path: &str, reader: &mut dyn Read, depth: usize) -> io::Result<()> {
         let mut bytes = Vec::new();
-        let size = reader.take(HELD_LIMIT - self.held + 1).read_to_end(&mut bytes)? as u64;
+        let size = reader
+            .take(HELD_LIMIT - self.held + 1)
+            .read_to_end(&mut bytes)? as u64;
         if self.held + size > HELD_LIMIT {
             return Err(over_limit("a zip may hold 50 MiB; a .tar.gz may be larger"));
         }
         let entries = memchr::memmem::find_iter(&bytes, b"PK\x01\x02").count();
-        self.budget.require(entries <= FILE_LIMIT, "it holds over 100,000 files")?;
+        self.budget
+            .require(entries <= FILE_LIMIT, "it holds over 100,000 files")?;
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
         self.held += size;
         for index in 0..archive.len() {
@@ -183,7 +227,10 @@ impl Walk<'_> {
                     let name = String::from_utf8_lossy(file.name_raw()).into_owned();
                     self.member(path, &name, &mut Metered(file, self.budget), depth)?;
                 }
-                Err(_) => self.gap(path, "some of its files are encrypted or packed in an unusual way"),
+                Err(_) => self.gap(
+                    path,
+                    "some of its files are encrypted or packed in an unusual way",
+                ),
             }
         }
         self.held -= size;
@@ -191,9 +238,16 @@ impl Walk<'_> {
     }
 
     /// One damaged file costs only itself; a spent budget ends the whole scan.
-    fn member(&mut self, archive: &str, name: &str, reader: &mut dyn Read, depth: usize) -> io::Result<()> {
+    fn member(
+        &mut self,
+        archive: &str,
+        name: &str,
+        reader: &mut dyn Read,
+        depth: usize,
+    ) -> io::Result<()> {
         self.files += 1;
-        self.budget.require(self.files <= FILE_LIMIT, "it holds over 100,000 files")?;
+        self.budget
+            .require(self.files <= FILE_LIMIT, "it holds over 100,000 files")?;
         let name = text::clip(name.trim_end_matches('\0').trim_start_matches("./"), 500);
         let path = format!("{archive}/{}", secrets::redact(&name, self.rules).0);
         if self.rules.skipped_files.is_match(&path) && !self.rules.state_files.is_match(&path) {
@@ -207,7 +261,10 @@ impl Walk<'_> {
     }
 
     fn gap(&mut self, source: &str, reason: &str) {
-        let gap = Gap { source: source.into(), reason: reason.into() };
+        let gap = Gap {
+            source: source.into(),
+            reason: reason.into(),
+        };
         if self.gaps.len() < GAP_LIMIT && !self.gaps.contains(&gap) {
             self.gaps.push(gap);
         }

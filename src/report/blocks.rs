@@ -41,13 +41,29 @@ impl Feeder {
         loop {
             let mut text = Vec::with_capacity(BLOCK_BYTES);
             text.append(&mut shared);
-            let outcome = reader.by_ref().take((BLOCK_BYTES - text.len()) as u64).read_to_end(&mut text);
+            let outcome = reader
+                .by_ref()
+                .take((BLOCK_BYTES - text.len()) as u64)
+                .read_to_end(&mut text);
             let is_last = outcome.is_err() || text.len() < BLOCK_BYTES;
-            let own = if is_last { text.len() } else { shared_from(&text) };
+            let own = if is_last {
+                text.len()
+            } else {
+                shared_from(&text)
+            };
             shared.extend(&text[own..]);
             let lines = memchr::memchr_iter(b'\n', &text[..own]).count() as u64;
-            let block = Block { log: self.logs, source: source.clone(), kind, first_line, text, own };
-            self.blocks.send(block).map_err(|_| io::Error::other("the scan stopped"))?;
+            let block = Block {
+                log: self.logs,
+                source: source.clone(),
+                kind,
+                first_line,
+                text,
+                own,
+            };
+            self.blocks
+                .send(block)
+                .map_err(|_| io::Error::other("the scan stopped"))?;
             first_line += lines;
             if is_last {
                 return outcome.map(drop);
@@ -58,7 +74,8 @@ impl Feeder {
 
 fn shared_from(text: &[u8]) -> usize {
     let earliest = text.len() - SHARED_BYTES;
-    let line_starts = memchr::memrchr_iter(b'\n', &text[earliest..]).map(|newline| earliest + newline + 1);
+    let line_starts =
+        memchr::memrchr_iter(b'\n', &text[earliest..]).map(|newline| earliest + newline + 1);
     line_starts.take(SHARED_LINES).last().unwrap_or(earliest)
 }
 
@@ -69,17 +86,23 @@ pub(super) fn scan(rules: &Rules, feed: impl FnOnce(&mut Feeder)) -> Scan {
     let work = move || {
         let (mut logs, mut scan) = (BTreeMap::new(), Scan::default());
         for block in &queue {
-            let log = logs.entry(block.log).or_insert_with(|| Log::new(&block.source, block.kind));
+            let log = logs
+                .entry(block.log)
+                .or_insert_with(|| Log::new(&block.source, block.kind));
             log.read(rules, &block.text, block.own, block.first_line, &mut scan);
         }
         (logs, scan)
     };
     thread::scope(|scope| {
-        let workers: Vec<_> = itertools::repeat_n(work, threads).map(|work| scope.spawn(work)).collect();
+        let workers: Vec<_> = itertools::repeat_n(work, threads)
+            .map(|work| scope.spawn(work))
+            .collect();
         feed(&mut Feeder { blocks, logs: 0 });
         let (mut logs, mut scan) = (BTreeMap::<usize, Log>::new(), Scan::default());
         for worker in workers {
-            let (found, part) = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let (found, part) = worker
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             scan.seen.extend(part.seen);
             scan.shows_subject |= part.shows_subject;
             for (index, log) in found {
@@ -89,6 +112,9 @@ pub(super) fn scan(rules: &Rules, feed: impl FnOnce(&mut Feeder)) -> Scan {
                 }
             }
         }
-        Scan { logs: Log::settled(logs.into_values().collect()), ..scan }
+        Scan {
+            logs: Log::settled(logs.into_values().collect()),
+            ..scan
+        }
     })
 }

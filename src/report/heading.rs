@@ -36,7 +36,10 @@ fn separator(text: &str) -> Option<(usize, &str)> {
             '(' | '[' => depth += 1,
             ')' | ']' => depth = depth.saturating_sub(1),
             _ if depth == 0 => {
-                if let Some(mark) = [":", "?", "=>", "|", "**"].into_iter().find(|mark| text[at..].starts_with(mark)) {
+                if let Some(mark) = [":", "?", "=>", "|", "**"]
+                    .into_iter()
+                    .find(|mark| text[at..].starts_with(mark))
+                {
                     return Some((at, mark));
                 }
             }
@@ -48,20 +51,28 @@ fn separator(text: &str) -> Option<(usize, &str)> {
 
 impl<'a> Heading<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
-        let opening = regex!(r"^ {0,3}(#{1,6} *)?([-*+|] +|[0-9]{1,2}[.)] +)?(\*\*|__)?").captures(line)?;
+        let opening =
+            regex!(r"^ {0,3}(#{1,6} *)?([-*+|] +|[0-9]{1,2}[.)] +)?(\*\*|__)?").captures(line)?;
         let text = &line[opening.get_match().end()..];
         let (question, mark, rest) = match separator(text) {
             Some((at, mark)) => (&text[..at], mark, &text[at..]),
             None => (text, "", ""),
         };
         let key = heading_key(question);
-        if key.is_empty() || key.len() > LONGEST_QUESTION || text.starts_with([' ', '\t']) || rest.starts_with("://") {
+        if key.is_empty()
+            || key.len() > LONGEST_QUESTION
+            || text.starts_with([' ', '\t'])
+            || rest.starts_with("://")
+        {
             return None;
         }
-        let closing =
-            regex!(r"^[:?*_|=> \t]*(?:\([^()]*\)[*_ ]*:[*_ ]*)?").find(rest).map_or(0, |closing| closing.end());
+        let closing = regex!(r"^[:?*_|=> \t]*(?:\([^()]*\)[*_ ]*:[*_ ]*)?")
+            .find(rest)
+            .map_or(0, |closing| closing.end());
         let answer = rest[closing..].trim_end_matches([' ', '|']);
-        let is_bullet = opening.get(2).is_some_and(|marker| !marker.as_str().contains(['.', ')']));
+        let is_bullet = opening
+            .get(2)
+            .is_some_and(|marker| !marker.as_str().contains(['.', ')']));
         let style = match mark {
             _ if opening.get(1).is_some() => Style::Marked,
             _ if opening.get(3).is_some() && !is_bullet && answer.is_empty() => Style::Bold,
@@ -74,8 +85,18 @@ impl<'a> Heading<'a> {
             .captures(question)
             .filter(|_| matches!(style, Style::Marked | Style::Bold));
         match glued.and_then(|parts| Some((parts.get(1)?.as_str(), parts.get(2)?.as_str()))) {
-            Some((question, answer)) => Some(Self { key: heading_key(question), question, answer, style }),
-            None => Some(Self { key, question, answer, style }),
+            Some((question, answer)) => Some(Self {
+                key: heading_key(question),
+                question,
+                answer,
+                style,
+            }),
+            None => Some(Self {
+                key,
+                question,
+                answer,
+                style,
+            }),
         }
     }
 }

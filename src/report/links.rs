@@ -5,12 +5,20 @@ use url::Url;
 
 use crate::text::regex;
 
-const NOT_LOGS: [&str; 12] = ["png", "jpg", "jpeg", "gif", "svg", "webp", "mp4", "mov", "pdf", "docx", "xlsx", "pptx"];
+const NOT_LOGS: [&str; 12] = [
+    "png", "jpg", "jpeg", "gif", "svg", "webp", "mp4", "mov", "pdf", "docx", "xlsx", "pptx",
+];
 
 /// The links in a post that have an attachment's path. Which hosts may be asked is decided when fetching.
 pub fn attachments(text: &str) -> Vec<Url> {
     let links = regex!(r#"https?://[^ \t\r\n<>()\[\]"'`]+"#).find_iter(text);
-    let urls = links.filter_map(|link| Url::parse(link.as_str().trim_end_matches(['.', ',', ';', ':', '!', '?'])).ok());
+    let urls = links.filter_map(|link| {
+        Url::parse(
+            link.as_str()
+                .trim_end_matches(['.', ',', ';', ':', '!', '?']),
+        )
+        .ok()
+    });
     let is_attachment = |url: &Url| {
         regex!(r"^/(?:user-attachments|[^/]+/[^/]+)/files/[0-9]+/[^/]+$").is_match(url.path())
             && !crate::text::among(NOT_LOGS, url.path().rsplit('.').next().unwrap_or_default())
@@ -20,5 +28,7 @@ pub fn attachments(text: &str) -> Vec<Url> {
 
 pub fn file_name(url: &Url) -> String {
     let name = url.path().rsplit('/').next().unwrap_or_default();
-    percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(name)
+        .decode_utf8_lossy()
+        .into_owned()
 }

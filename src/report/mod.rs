@@ -28,18 +28,35 @@ pub struct Report {
 
 impl Report {
     pub fn new(title: &str, body: &str, rules: &Rules, templates: &Templates) -> Self {
-        let posts = vec![Post::read(TITLE, title, rules, templates), Post::read(BODY, body, rules, templates)];
-        Self { posts, ..Self::default() }
+        let posts = vec![
+            Post::read(TITLE, title, rules, templates),
+            Post::read(BODY, body, rules, templates),
+        ];
+        Self {
+            posts,
+            ..Self::default()
+        }
     }
 
     pub fn of(issue: &Issue, rules: &Rules, templates: &Templates) -> Self {
-        let labels = issue.labels.iter().chain(&issue.kind).map(|label| label.name.clone()).collect();
-        Self { labels, ..Self::new(&issue.title, &issue.body, rules, templates) }
+        let labels = issue
+            .labels
+            .iter()
+            .chain(&issue.kind)
+            .map(|label| label.name.clone())
+            .collect();
+        Self {
+            labels,
+            ..Self::new(&issue.title, &issue.body, rules, templates)
+        }
     }
 
     /// What was pasted, then what was attached.
     pub fn scans(&self) -> impl Iterator<Item = &Scan> {
-        self.posts.iter().map(|post| &post.scan).chain(self.attachments.iter().map(Arc::as_ref))
+        self.posts
+            .iter()
+            .map(|post| &post.scan)
+            .chain(self.attachments.iter().map(Arc::as_ref))
     }
 
     /// Whether any of these presence probes matched anywhere.

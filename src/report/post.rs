@@ -92,7 +92,10 @@ impl Post {
             templates,
             lines: Vec::new(),
             headings: Vec::new(),
-            passages: vec![Passage { first_line: 1, text: String::new() }],
+            passages: vec![Passage {
+                first_line: 1,
+                text: String::new(),
+            }],
             is_title: source == super::TITLE,
             fenced: false,
             section: "".into(),
@@ -107,14 +110,30 @@ impl Post {
                 reader.push(number, hidden, Voice::Hidden, None);
             }
         }
-        let mut scan = Scan { seen: secrets, ..Scan::default() };
-        for Passage { first_line, text } in reader.passages.iter().filter(|passage| !passage.text.trim().is_empty()) {
-            let kind = if text.lines().count() > CHOSEN_LINES { Kind::Whole } else { Kind::Pasted };
+        let mut scan = Scan {
+            seen: secrets,
+            ..Scan::default()
+        };
+        for Passage { first_line, text } in reader
+            .passages
+            .iter()
+            .filter(|passage| !passage.text.trim().is_empty())
+        {
+            let kind = if text.lines().count() > CHOSEN_LINES {
+                Kind::Whole
+            } else {
+                Kind::Pasted
+            };
             let mut log = Log::new(source, kind);
             log.read(rules, text.as_bytes(), text.len(), *first_line, &mut scan);
             scan.logs.extend(Log::settled(vec![log]));
         }
-        Self { source: source.into(), lines: reader.lines, headings: reader.headings, scan }
+        Self {
+            source: source.into(),
+            lines: reader.lines,
+            headings: reader.headings,
+            scan,
+        }
     }
 }
 
@@ -130,7 +149,10 @@ fn split_comments(text: &str) -> (String, String) {
             None => {
                 let mut line_ends = part.match_indices('\n').map(|(at, _)| at);
                 let ends_it = |&at: &usize| {
-                    part[at + 1..].lines().next().is_none_or(|next| next.is_empty() || looks_like_code(next))
+                    part[at + 1..]
+                        .lines()
+                        .next()
+                        .is_none_or(|next| next.is_empty() || looks_like_code(next))
                 };
                 part.split_at(line_ends.find(ends_it).unwrap_or(part.len()))
             }
@@ -153,14 +175,20 @@ pub fn looks_like_code(line: &str) -> bool {
 
 impl Reader<'_> {
     fn read(&mut self, number: u64, raw: &str) {
-        let line = uncoloured(raw.as_bytes()).replace('\u{A0}', " ").replace(['\u{200B}', '\u{FEFF}'], "");
+        let line = uncoloured(raw.as_bytes())
+            .replace('\u{A0}', " ")
+            .replace(['\u{200B}', '\u{FEFF}'], "");
         let line = regex!(r"(?i-u)</?(?:details|summary|p|b|br|code|em|strong) ?/?>|^(?: {0,3}> ?)+|~~[!-}][ -}]*~~")
             .replace_all(&line, "");
         let fences = regex!(r"(?-u)(?:`{3,}|^\s*~{3,})(?:[a-z-]*\s*$)?|^\s*``\s*$|</?pre>");
         let toggles = fences.find_iter(&line).count() % 2 == 1;
         let has_fence = fences.is_match(&line);
         let line = fences.replace_all(&line, " ");
-        let line = if has_fence { line.trim() } else { line.trim_end() };
+        let line = if has_fence {
+            line.trim()
+        } else {
+            line.trim_end()
+        };
 
         if toggles && !self.fenced {
             self.start_passage(number);
@@ -174,13 +202,23 @@ impl Reader<'_> {
             self.headings.push(self.section.clone());
             self.open_item = None;
             self.paragraph += 1;
-            self.push(number, self.templates.without_prompt(heading.answer), Voice::Prose, None);
+            self.push(
+                number,
+                self.templates.without_prompt(heading.answer),
+                Voice::Prose,
+                None,
+            );
         } else {
             self.read_text(number, line, is_code);
         }
         let is_prompt = heading.is_none() && self.templates.without_prompt(line).is_empty();
-        let passage = self.passages.last_mut().expect("one is there from the start");
-        passage.text.extend([if is_prompt { "" } else { raw }, "\n"]);
+        let passage = self
+            .passages
+            .last_mut()
+            .expect("one is there from the start");
+        passage
+            .text
+            .extend([if is_prompt { "" } else { raw }, "\n"]);
         if toggles {
             if self.fenced {
                 self.start_passage(number + 1);
@@ -190,11 +228,16 @@ impl Reader<'_> {
     }
 
     fn start_passage(&mut self, first_line: u64) {
-        self.passages.push(Passage { first_line, text: String::new() });
+        self.passages.push(Passage {
+            first_line,
+            text: String::new(),
+        });
     }
 
     fn starts_section(&self, heading: &Heading, is_code: bool) -> bool {
-        let known = || self.rules.headings.contains(&heading.key) || self.templates.has_heading(&heading.key);
+        let known = || {
+            self.rules.headings.contains(&heading.key) || self.templates.has_heading(&heading.key)
+        };
         // In code, `# version` is a shell's comment; a template's headings are capitalised.
         let capitalised = heading.question.starts_with(char::is_uppercase);
         match heading.style {
@@ -204,10 +247,16 @@ impl Reader<'_> {
             Style::Bold if !is_code => {
                 known()
                     || self.headings.is_empty()
-                    || self.lines.last().is_some_and(|last| last.section == self.section)
+                    || self
+                        .lines
+                        .last()
+                        .is_some_and(|last| last.section == self.section)
             }
             Style::Bold => capitalised && known(),
-            Style::Question => known() || (!is_code && heading.answer.is_empty() && heading.key.starts_with("what ")),
+            Style::Question => {
+                known()
+                    || (!is_code && heading.answer.is_empty() && heading.key.starts_with("what "))
+            }
             Style::Bare => !is_code && capitalised && known(),
             Style::Item => false,
         }
@@ -216,42 +265,72 @@ impl Reader<'_> {
     fn read_text(&mut self, number: u64, line: &str, is_code: bool) {
         if line.trim().is_empty() {
             self.paragraph += 1;
-            let answered = self.lines.last().and_then(|last| last.item.as_ref()).is_some_and(|(_, start)| *start == 0);
+            let answered = self
+                .lines
+                .last()
+                .and_then(|last| last.item.as_ref())
+                .is_some_and(|(_, start)| *start == 0);
             self.open_item.take_if(|_| answered);
             return;
         }
         if !is_code && self.read_table_row(number, line) {
             return;
         }
-        let is_item = |heading: &Heading| !is_code && matches!(heading.style, Style::Item | Style::Question);
+        let is_item =
+            |heading: &Heading| !is_code && matches!(heading.style, Style::Item | Style::Question);
         let (text, item) = match Heading::parse(line).filter(is_item) {
             Some(heading) => {
                 let key: Arc<str> = heading.key.into();
                 self.open_item = heading.answer.is_empty().then(|| key.clone());
                 if heading.answer.is_empty() {
-                    return self.push(number, self.templates.without_prompt(line), Voice::Prose, None);
+                    return self.push(
+                        number,
+                        self.templates.without_prompt(line),
+                        Voice::Prose,
+                        None,
+                    );
                 }
                 // The question's asides name examples, so only its plain words are kept.
                 let (question, answer) = line.split_at(line.rfind(heading.answer).unwrap_or(0));
                 let question = regex!(r" \([^()]*\)").replace_all(question, "");
-                (Cow::Owned(format!("{question}{answer}")), Some((key, question.len())))
+                (
+                    Cow::Owned(format!("{question}{answer}")),
+                    Some((key, question.len())),
+                )
             }
-            None => (self.templates.without_prompt(line).into(), self.open_item.clone().map(|key| (key, 0))),
+            None => (
+                self.templates.without_prompt(line).into(),
+                self.open_item.clone().map(|key| (key, 0)),
+            ),
         };
         if !self.templates.without_prompt(line).is_empty() {
-            self.push(number, &text, if is_code { Voice::Code } else { Voice::Prose }, item);
+            self.push(
+                number,
+                &text,
+                if is_code { Voice::Code } else { Voice::Prose },
+                item,
+            );
         }
     }
 
     /// Reads a row of a table whose first row holds the questions, and says whether the line was one.
     fn read_table_row(&mut self, number: u64, line: &str) -> bool {
-        let Some(cells) = line.trim().strip_prefix('|').map(|row| row.split('|').map(str::trim)) else {
+        let Some(cells) = line
+            .trim()
+            .strip_prefix('|')
+            .map(|row| row.split('|').map(str::trim))
+        else {
             self.columns.clear();
             return false;
         };
         if self.columns.is_empty() {
             let keys: Vec<Arc<str>> = cells.map(|cell| heading_key(cell).into()).collect();
-            if keys.iter().filter(|key| self.rules.headings.contains(&***key)).count() > 1 {
+            if keys
+                .iter()
+                .filter(|key| self.rules.headings.contains(&***key))
+                .count()
+                > 1
+            {
                 self.columns = keys;
             }
         } else {
@@ -266,7 +345,14 @@ impl Reader<'_> {
         let says_nothing = regex!(r"(?-u)^\s*(?:$|[-*] \[ \]|_No response_)").is_match(text);
         if !says_nothing {
             let (section, paragraph) = (self.section.clone(), self.paragraph);
-            self.lines.push(Line { number, text: text.into(), voice, section, item, paragraph });
+            self.lines.push(Line {
+                number,
+                text: text.into(),
+                voice,
+                section,
+                item,
+                paragraph,
+            });
         }
     }
 }

@@ -40,12 +40,20 @@ pub struct Gap {
 
 impl Scan {
     pub fn unreadable(source: &str, reason: impl Into<String>) -> Self {
-        Self { gaps: vec![Gap { source: source.into(), reason: reason.into() }], ..Self::default() }
+        Self {
+            gaps: vec![Gap {
+                source: source.into(),
+                reason: reason.into(),
+            }],
+            ..Self::default()
+        }
     }
 
     /// Whether reading the same again might read more.
     pub fn may_improve(&self) -> bool {
-        self.gaps.iter().any(|gap| gap.reason.ends_with(super::archive::DOWNLOAD_FAILED))
+        self.gaps
+            .iter()
+            .any(|gap| gap.reason.ends_with(super::archive::DOWNLOAD_FAILED))
     }
 
     pub fn shows(&self, probes: &[ProbeId]) -> bool {
@@ -97,12 +105,24 @@ pub struct Hit {
 
 impl Log {
     pub fn new(source: &str, kind: Kind) -> Self {
-        Self { source: source.into(), kind, hits: BTreeMap::new(), extent: Extent::default() }
+        Self {
+            source: source.into(),
+            kind,
+            hits: BTreeMap::new(),
+            extent: Extent::default(),
+        }
     }
 
     /// Reads a block of lines, in any order of blocks. Text past `own` bytes is the next block's, and
     /// serves only as context. What belongs to no one log goes into `scan`.
-    pub fn read(&mut self, rules: &Rules, text: &[u8], own: usize, first_line: u64, scan: &mut Scan) {
+    pub fn read(
+        &mut self,
+        rules: &Rules,
+        text: &[u8],
+        own: usize,
+        first_line: u64,
+        scan: &mut Scan,
+    ) {
         let page = Page::new(text);
         scan.shows_subject = scan.shows_subject || rules.shows_subject(&page);
         let seen = &mut scan.seen;
@@ -111,17 +131,24 @@ impl Log {
         rules.search(&page, |probe, matches| {
             let is_pasted = self.kind == Kind::Pasted;
             let mut matches = matches.filter(|found| {
-                is_own(page.row_at(found.span.start)) && !(is_pasted && is_disowned(&page, found, rules))
+                is_own(page.row_at(found.span.start))
+                    && !(is_pasted && is_disowned(&page, found, rules))
             });
             match rules.probes[probe].purpose {
                 Purpose::Presence | Purpose::Secret if seen.contains(&probe) => {}
                 Purpose::Presence => seen.extend(matches.next().map(|_| probe)),
                 Purpose::Secret => {
                     let mut values = matches.flat_map(|found| found.values);
-                    seen.extend(values.any(|value| secrets::is_real(&value, rules)).then_some(probe));
+                    seen.extend(
+                        values
+                            .any(|value| secrets::is_real(&value, rules))
+                            .then_some(probe),
+                    );
                 }
                 purpose => {
-                    let Some(mut found) = matches.next() else { return };
+                    let Some(mut found) = matches.next() else {
+                        return;
+                    };
                     let row = page.row_at(found.span.start);
                     let is_evidence = purpose == Purpose::Evidence;
                     let hit = Hit {
@@ -142,20 +169,38 @@ impl Log {
         let rows = 0..page.row_count();
         self.extend(Extent {
             start: rows.clone().take(EDGE_ROWS).find_map(time_of),
-            end: Moment::latest(rows.clone().rev().take(EDGE_ROWS).filter_map(time_of).take(FINAL_LINES as usize)),
+            end: Moment::latest(
+                rows.clone()
+                    .rev()
+                    .take(EDGE_ROWS)
+                    .filter_map(time_of)
+                    .take(FINAL_LINES as usize),
+            ),
             last_line: first_line + rows.last().map_or(0, |row| page.line_of(row)),
         });
     }
 
     fn keep_later(&mut self, probe: ProbeId, hit: Hit) {
-        if self.hits.get(&probe).is_none_or(|kept| kept.line <= hit.line) {
+        if self
+            .hits
+            .get(&probe)
+            .is_none_or(|kept| kept.line <= hit.line)
+        {
             self.hits.insert(probe, hit);
         }
     }
 
     fn extend(&mut self, other: Extent) {
-        let Extent { start, end, last_line } = &mut self.extent;
-        *start = if other.last_line < *last_line { other.start.or(*start) } else { start.or(other.start) };
+        let Extent {
+            start,
+            end,
+            last_line,
+        } = &mut self.extent;
+        *start = if other.last_line < *last_line {
+            other.start.or(*start)
+        } else {
+            start.or(other.start)
+        };
         *end = Moment::latest(end.iter().copied().chain(other.end));
         *last_line = other.last_line.max(*last_line);
     }
@@ -163,7 +208,10 @@ impl Log {
     /// Takes in what another thread found in other blocks of the same log.
     pub(super) fn merge(&mut self, other: Self) {
         self.extend(other.extent);
-        other.hits.into_iter().for_each(|(probe, hit)| self.keep_later(probe, hit));
+        other
+            .hits
+            .into_iter()
+            .for_each(|(probe, hit)| self.keep_later(probe, hit));
     }
 
     /// Decides, for logs that were gathered together, which failures were still going on at the end.
@@ -173,10 +221,14 @@ impl Log {
         for log in logs.iter_mut().filter(|log| log.kind == Kind::Whole) {
             for hit in log.hits.values_mut() {
                 // A time before the log's start comes from another clock, and tells nothing.
-                let time =
-                    hit.time.filter(|time| log.extent.start.is_none_or(|start| time.since(start) >= -FINAL_SECONDS));
-                hit.recovered |=
-                    time.zip(log.extent.end).is_some_and(|(time, end)| end.since(time) > FORGOTTEN_SECONDS);
+                let time = hit.time.filter(|time| {
+                    log.extent
+                        .start
+                        .is_none_or(|start| time.since(start) >= -FINAL_SECONDS)
+                });
+                hit.recovered |= time
+                    .zip(log.extent.end)
+                    .is_some_and(|(time, end)| end.since(time) > FORGOTTEN_SECONDS);
                 hit.ongoing = match time.zip(end) {
                     Some((time, end)) => end.since(time) <= FINAL_SECONDS,
                     None => hit.line + FINAL_LINES >= log.extent.last_line,
@@ -191,46 +243,86 @@ impl Log {
 fn is_disowned(page: &Page, found: &Match, rules: &Rules) -> bool {
     /// Room for the likes of `the error "`, in squeezed bytes.
     const SLACK: usize = 12;
-    let (first, last) = (page.row_at(found.span.start), page.row_at(found.span.end - 1));
+    let (first, last) = (
+        page.row_at(found.span.start),
+        page.row_at(found.span.end - 1),
+    );
     let line = page.squeezed_span(first..last + 1);
-    let (before, after) = (&page.squeezed()[line.start..found.span.start], &page.squeezed()[found.span.end..line.end]);
+    let (before, after) = (
+        &page.squeezed()[line.start..found.span.start],
+        &page.squeezed()[found.span.end..line.end],
+    );
     let holds = |text: &[u8], phrase: &Vec<u8>| memchr::memmem::find(text, phrase).is_some();
     let [leading, trailing] = &rules.denials;
-    leading.iter().any(|phrase| holds(&before[before.len().saturating_sub(phrase.len() + SLACK)..], phrase))
-        || trailing.iter().any(|phrase| holds(&after[..after.len().min(phrase.len() + SLACK)], phrase))
+    leading.iter().any(|phrase| {
+        holds(
+            &before[before.len().saturating_sub(phrase.len() + SLACK)..],
+            phrase,
+        )
+    }) || trailing
+        .iter()
+        .any(|phrase| holds(&after[..after.len().min(phrase.len() + SLACK)], phrase))
 }
 
 fn recovered(page: &Page, row: usize, rules: &Rules) -> bool {
     let record = page.record(row);
-    let Some(next) = (record.end..page.row_count()).take(3).find(|&row| !page.squeezed_span(row..row + 1).is_empty())
+    let Some(next) = (record.end..page.row_count())
+        .take(3)
+        .find(|&row| !page.squeezed_span(row..row + 1).is_empty())
     else {
         return false;
     };
     let (line, next) = (page.text(record), page.text(next..next + 1));
-    rules.recoveries.iter().any(|recovery| recovery.next.is_in(next) && recovery.line.is_in(line))
+    rules
+        .recoveries
+        .iter()
+        .any(|recovery| recovery.next.is_in(next) && recovery.line.is_in(line))
 }
 
 /// The matched line, without secrets, and cut down to the part around the match.
 fn excerpt(page: &Page, found: &Match, rules: &Rules) -> String {
-    let line = secrets::scrubbed(page.lines_around(&found.span).trim_matches([' ', '>', '\t', '\r', '\n']), rules);
+    let line = secrets::scrubbed(
+        page.lines_around(&found.span)
+            .trim_matches([' ', '>', '\t', '\r', '\n']),
+        rules,
+    );
     let line = crate::text::regex!(r"[ \t\r]*\n[> \t]*|^```|```$").replace_all(&line, " ");
     let line = line.trim();
     if line.len() <= EXCERPT_BYTES {
         return line.into();
     }
     // The match's place in the line is where the squeezed line, cut there, first holds its opening.
-    let opening = &page.squeezed()[found.span.start..page.squeezed().len().min(found.span.start + 16)];
-    let holds_match = |end: usize| memchr::memmem::find(&squeeze(&line.as_bytes()[..end]), opening).is_some();
+    let opening =
+        &page.squeezed()[found.span.start..page.squeezed().len().min(found.span.start + 16)];
+    let holds_match =
+        |end: usize| memchr::memmem::find(&squeeze(&line.as_bytes()[..end]), opening).is_some();
     let cuts: Vec<usize> = (0..line.len()).step_by(16).collect();
-    let at = cuts.get(cuts.partition_point(|&end| !holds_match(end))).copied();
-    let at = at.unwrap_or(if holds_match(line.len()) { line.len() } else { 0 });
+    let at = cuts
+        .get(cuts.partition_point(|&end| !holds_match(end)))
+        .copied();
+    let at = at.unwrap_or(if holds_match(line.len()) {
+        line.len()
+    } else {
+        0
+    });
     let lead = (EXCERPT_BYTES.saturating_sub(found.span.len()) / 2).clamp(40, 130);
     let start = line.floor_char_boundary(at.saturating_sub(lead).min(line.len() - EXCERPT_BYTES));
     let end = line.floor_char_boundary(start + EXCERPT_BYTES);
     // A cut falls between words or fields, where there is such a place near.
     let is_gap = |at: &usize| matches!(line.as_bytes().get(*at), Some(b' ' | b',') | None);
-    let start = if start == 0 { 0 } else { (start..start + 20).find(is_gap).map_or(start, |gap| gap + 1) };
+    let start = if start == 0 {
+        0
+    } else {
+        (start..start + 20)
+            .find(is_gap)
+            .map_or(start, |gap| gap + 1)
+    };
     let end = (end - 20..=end).rfind(is_gap).unwrap_or(end);
     let dots = |cut: bool| if cut { "…" } else { "" };
-    format!("{}{}{}", dots(start > 0), line[start..end].trim(), dots(end < line.len()))
+    format!(
+        "{}{}{}",
+        dots(start > 0),
+        line[start..end].trim(),
+        dots(end < line.len())
+    )
 }

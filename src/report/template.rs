@@ -9,7 +9,11 @@ use crate::text::words::heading_key;
 
 /// Where GitHub looks for a repository's templates.
 pub const FOLDER: &str = ".github/ISSUE_TEMPLATE";
-pub const SINGLE_FILES: [&str; 3] = [".github/ISSUE_TEMPLATE.md", "ISSUE_TEMPLATE.md", "docs/ISSUE_TEMPLATE.md"];
+pub const SINGLE_FILES: [&str; 3] = [
+    ".github/ISSUE_TEMPLATE.md",
+    "ISSUE_TEMPLATE.md",
+    "docs/ISSUE_TEMPLATE.md",
+];
 /// A shorter line might well be an answer too.
 const SHORTEST_PROMPT: usize = 12;
 
@@ -68,17 +72,29 @@ impl Templates {
     pub fn add(&mut self, name: &str, text: &str) -> Result<(), String> {
         let name = name.to_lowercase();
         if name.ends_with(".yml") || name.ends_with(".yaml") {
-            let form: Option<Form> = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
-            form.and_then(|form| form.body).into_iter().flatten().for_each(|element| self.add_element(element));
+            let form: Option<Form> =
+                serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
+            form.and_then(|form| form.body)
+                .into_iter()
+                .flatten()
+                .for_each(|element| self.add_element(element));
         } else {
             self.add_markdown(text);
         }
         Ok(())
     }
 
-    fn add_element(&mut self, Element { attributes, validations }: Element) {
+    fn add_element(
+        &mut self,
+        Element {
+            attributes,
+            validations,
+        }: Element,
+    ) {
         self.add_prompts(attributes.value.as_deref().unwrap_or_default());
-        let Some(label) = attributes.label else { return };
+        let Some(label) = attributes.label else {
+            return;
+        };
         self.headings.insert(heading_key(&label));
         let option = |option| match option {
             FormOption::Dropdown(text) => Some(text),
@@ -96,22 +112,38 @@ impl Templates {
         let text = crate::text::regex!(r"(?s)\A\s*---\s*\n.*?\n---\s*\n").replace(text, "");
         self.add_prompts(&text);
         for line in text.lines() {
-            match Heading::parse(line).filter(|heading| heading.style != Style::Bare && heading.answer.is_empty()) {
+            match Heading::parse(line)
+                .filter(|heading| heading.style != Style::Bare && heading.answer.is_empty())
+            {
                 Some(heading) => {
                     if heading.style != Style::Item {
                         self.headings.insert(heading.key);
                     }
-                    self.questions.push(Question { label: heading.question.trim().into(), ..Question::default() });
+                    self.questions.push(Question {
+                        label: heading.question.trim().into(),
+                        ..Question::default()
+                    });
                 }
-                None => self.questions.last_mut().into_iter().for_each(|question| question.hint.extend([line, "\n"])),
+                None => self
+                    .questions
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|question| question.hint.extend([line, "\n"])),
             }
         }
     }
 
     fn add_prompts(&mut self, text: &str) {
-        let parts = text.lines().flat_map(|line| line.split("<!--")).flat_map(|part| part.split("-->"));
+        let parts = text
+            .lines()
+            .flat_map(|line| line.split("<!--"))
+            .flat_map(|part| part.split("-->"));
         let prompts = parts.map(|part| part.trim().trim_start_matches(['>', ' ']));
-        self.prompts.extend(prompts.filter(|prompt| prompt.len() >= SHORTEST_PROMPT).map(String::from));
+        self.prompts.extend(
+            prompts
+                .filter(|prompt| prompt.len() >= SHORTEST_PROMPT)
+                .map(String::from),
+        );
     }
 
     pub fn is_empty(&self) -> bool {
@@ -125,8 +157,14 @@ impl Templates {
     /// What the reporter added to a line: all of it, what follows a prompt, or nothing.
     pub fn without_prompt<'a>(&self, line: &'a str) -> &'a str {
         let text = line.trim();
-        let sentence_ends = text.match_indices(['.', ':', '?']).map(|(at, _)| at + 1).take(20);
-        let prompt_end = sentence_ends.chain([text.len()]).filter(|&end| self.prompts.contains(&text[..end])).last();
+        let sentence_ends = text
+            .match_indices(['.', ':', '?'])
+            .map(|(at, _)| at + 1)
+            .take(20);
+        let prompt_end = sentence_ends
+            .chain([text.len()])
+            .filter(|&end| self.prompts.contains(&text[..end]))
+            .last();
         prompt_end.map_or(line, |end| text[end..].trim_start())
     }
 }

@@ -14,11 +14,18 @@ const MOST_IN_CLASS: usize = 4;
 type Spellings = Vec<Vec<u8>>;
 
 fn few(spellings: impl Iterator<Item = Vec<u8>>, most: usize) -> Option<Spellings> {
-    Some(spellings.unique().take(most + 1).collect_vec()).filter(|spellings| spellings.len() <= most)
+    Some(spellings.unique().take(most + 1).collect_vec())
+        .filter(|spellings| spellings.len() <= most)
 }
 
 fn joined(first: &Spellings, second: &Spellings) -> Option<Spellings> {
-    few(first.iter().cartesian_product(second).map(|(a, b)| [a.as_slice(), b].concat()), MOST_SPELLINGS)
+    few(
+        first
+            .iter()
+            .cartesian_product(second)
+            .map(|(a, b)| [a.as_slice(), b].concat()),
+        MOST_SPELLINGS,
+    )
 }
 
 /// All that a part of a regex can match, squeezed, if that is only a few things.
@@ -31,19 +38,35 @@ fn spellings(syntax: &Hir) -> Option<Spellings> {
                 Class::Bytes(bytes) => Some(bytes.clone()),
                 Class::Unicode(characters) => characters.to_byte_class(),
             };
-            let bytes = ascii?.iter().flat_map(|range| range.start()..=range.end()).collect_vec();
-            few(bytes.into_iter().map(|byte| squeeze(&[byte])), MOST_IN_CLASS)
+            let bytes = ascii?
+                .iter()
+                .flat_map(|range| range.start()..=range.end())
+                .collect_vec();
+            few(
+                bytes.into_iter().map(|byte| squeeze(&[byte])),
+                MOST_IN_CLASS,
+            )
         }
         HirKind::Capture(group) => spellings(&group.sub),
         HirKind::Repetition(repeated) => match spellings(&repeated.sub)? {
             once if once.iter().all(Vec::is_empty) => Some(once),
-            once if repeated.max == Some(1) => few(once.into_iter().chain([Vec::new()]), MOST_SPELLINGS),
+            once if repeated.max == Some(1) => {
+                few(once.into_iter().chain([Vec::new()]), MOST_SPELLINGS)
+            }
             _ => None,
         },
-        HirKind::Concat(parts) => parts.iter().try_fold(vec![Vec::new()], |run, part| joined(&run, &spellings(part)?)),
-        HirKind::Alternation(choices) => {
-            few(choices.iter().map(spellings).collect::<Option<Vec<_>>>()?.into_iter().flatten(), MOST_SPELLINGS)
-        }
+        HirKind::Concat(parts) => parts.iter().try_fold(vec![Vec::new()], |run, part| {
+            joined(&run, &spellings(part)?)
+        }),
+        HirKind::Alternation(choices) => few(
+            choices
+                .iter()
+                .map(spellings)
+                .collect::<Option<Vec<_>>>()?
+                .into_iter()
+                .flatten(),
+            MOST_SPELLINGS,
+        ),
     }
 }
 
@@ -52,10 +75,16 @@ pub fn required(syntax: &Hir) -> Option<Spellings> {
     let mut options = Vec::from_iter(spellings(syntax));
     match syntax.kind() {
         HirKind::Capture(group) => options.extend(required(&group.sub)),
-        HirKind::Repetition(repeated) if repeated.min > 0 => options.extend(required(&repeated.sub)),
-        HirKind::Alternation(choices) => {
-            options.extend(choices.iter().map(required).collect::<Option<Vec<_>>>().map(|sets| sets.concat()))
+        HirKind::Repetition(repeated) if repeated.min > 0 => {
+            options.extend(required(&repeated.sub))
         }
+        HirKind::Alternation(choices) => options.extend(
+            choices
+                .iter()
+                .map(required)
+                .collect::<Option<Vec<_>>>()
+                .map(|sets| sets.concat()),
+        ),
         HirKind::Concat(_) => {
             let parts = sequence(syntax);
             let spelled = parts.iter().map(|part| spellings(part)).collect_vec();
@@ -71,7 +100,9 @@ pub fn required(syntax: &Hir) -> Option<Spellings> {
         _ => {}
     }
     options.retain(|option| shortest(option) >= SHORTEST_ANCHOR);
-    options.into_iter().max_by_key(|option| (shortest(option).min(LONG_ENOUGH), usize::MAX - option.len()))
+    options
+        .into_iter()
+        .max_by_key(|option| (shortest(option).min(LONG_ENOUGH), usize::MAX - option.len()))
 }
 
 /// The parts that must match one after another, whatever groups they are in.
@@ -85,9 +116,17 @@ fn sequence(syntax: &Hir) -> Vec<&Hir> {
 
 /// The literals that every match holds, squeezed. Looking for them is far cheaper than running the regex.
 pub fn literals(syntax: &Hir) -> impl Iterator<Item = Vec<u8>> {
-    let literal =
-        |part: &Hir| if let HirKind::Literal(literal) = part.kind() { Some(squeeze(&literal.0)) } else { None };
-    sequence(syntax).into_iter().filter_map(literal).filter(|literal| !literal.is_empty())
+    let literal = |part: &Hir| {
+        if let HirKind::Literal(literal) = part.kind() {
+            Some(squeeze(&literal.0))
+        } else {
+            None
+        }
+    };
+    sequence(syntax)
+        .into_iter()
+        .filter_map(literal)
+        .filter(|literal| !literal.is_empty())
 }
 
 fn shortest(spellings: &Spellings) -> usize {

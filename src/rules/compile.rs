@@ -7,7 +7,8 @@ use itertools::Itertools;
 use regex::RegexBuilder;
 
 use super::{
-    Choice, Field, FieldKind, Probe, ProbeId, Purpose, Recovery, Rules, Secret, Signature, VersionField,
+    Choice, Field, FieldKind, Probe, ProbeId, Purpose, Recovery, Rules, Secret, Signature,
+    VersionField,
     layers::{Layer, Stack},
     pattern::{Pattern, PatternSpec},
     problem::{Place, Problem, Problems, hint},
@@ -30,9 +31,16 @@ struct Compiler<'a> {
 impl Rules {
     pub fn compile(stack: &Stack) -> Result<Self, Problems> {
         let settings = stack.settings()?;
-        let mut compiler = Compiler { stack, probes: Vec::new(), problems: Vec::new() };
-        let fields: Vec<_> =
-            settings.fields.into_iter().filter_map(|(name, spec)| compiler.field(name, spec)).collect();
+        let mut compiler = Compiler {
+            stack,
+            probes: Vec::new(),
+            problems: Vec::new(),
+        };
+        let fields: Vec<_> = settings
+            .fields
+            .into_iter()
+            .filter_map(|(name, spec)| compiler.field(name, spec))
+            .collect();
         let signatures = compiler.signatures(&fields, &settings.disable);
         let secret = |(id, spec): (String, super::schema::SecretSpec)| Secret {
             id,
@@ -40,19 +48,35 @@ impl Rules {
             name: spec.name,
         };
         let secrets = settings.secrets.into_iter().map(secret).collect();
-        let subject = if stack.pack_chosen { &[][..] } else { &settings.subject };
+        let subject = if stack.pack_chosen {
+            &[][..]
+        } else {
+            &settings.subject
+        };
         let has_subject = !compiler.probes(subject, Purpose::Subject).is_empty();
         let success = compiler.probes(&settings.success, Purpose::Position);
         let recoveries = (settings.recoveries.iter())
             .filter_map(|spec| {
-                Some(Recovery { line: compiler.pattern(&spec.line, None)?, next: compiler.pattern(&spec.next, None)? })
+                Some(Recovery {
+                    line: compiler.pattern(&spec.line, None)?,
+                    next: compiler.pattern(&spec.next, None)?,
+                })
             })
             .collect();
-        let (state_files, skipped_files) =
-            (compiler.globs(&settings.bundles.state), compiler.globs(&settings.bundles.skip));
-        for color in settings.labels.values().filter_map(|style| style.color.as_ref()) {
+        let (state_files, skipped_files) = (
+            compiler.globs(&settings.bundles.state),
+            compiler.globs(&settings.bundles.skip),
+        );
+        for color in settings
+            .labels
+            .values()
+            .filter_map(|style| style.color.as_ref())
+        {
             if color.len() != 6 || !color.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-                compiler.complain(color, format!("`{color}` is no label colour; write six hex digits without `#`"));
+                compiler.complain(
+                    color,
+                    format!("`{color}` is no label colour; write six hex digits without `#`"),
+                );
             }
         }
         if compiler.probes.len() > PATTERN_LIMIT {
@@ -71,11 +95,22 @@ impl Rules {
         if !compiler.problems.is_empty() {
             return Err(Problems(compiler.problems));
         }
-        let value_headings =
-            fields.iter().flat_map(|field| field.spec.values.values()).flat_map(|value| &value.headings);
+        let value_headings = fields
+            .iter()
+            .flat_map(|field| field.spec.values.values())
+            .flat_map(|value| &value.headings);
         let field_headings = fields.iter().flat_map(|field| &field.spec.headings);
-        let headings = settings.wording.headings.iter().chain(field_headings).chain(value_headings);
-        let texts = stack.files().map(|file| file.source.text.as_str()).chain([env!("CARGO_PKG_VERSION")]).join("\0");
+        let headings = settings
+            .wording
+            .headings
+            .iter()
+            .chain(field_headings)
+            .chain(value_headings);
+        let texts = stack
+            .files()
+            .map(|file| file.source.text.as_str())
+            .chain([env!("CARGO_PKG_VERSION")])
+            .join("\0");
         Ok(Self {
             digest: text::digest(&texts),
             headings: headings.map(|heading| heading_key(heading)).collect(),
@@ -87,8 +122,16 @@ impl Rules {
             recoveries,
             state_files,
             skipped_files,
-            denials: [&settings.wording.denials_before, &settings.wording.denials_after]
-                .map(|phrases| phrases.iter().map(|phrase| text::page::squeeze(phrase.as_bytes())).collect()),
+            denials: [
+                &settings.wording.denials_before,
+                &settings.wording.denials_after,
+            ]
+            .map(|phrases| {
+                phrases
+                    .iter()
+                    .map(|phrase| text::page::squeeze(phrase.as_bytes()))
+                    .collect()
+            }),
             wording: settings.wording,
             labels: settings.labels,
             triage: settings.triage,
@@ -103,24 +146,40 @@ impl Rules {
 }
 
 fn is_pack(layer: &Layer) -> bool {
-    layer.files.iter().any(|file| !file.parsed.subject.is_empty())
+    layer
+        .files
+        .iter()
+        .any(|file| !file.parsed.subject.is_empty())
 }
 
 impl Compiler<'_> {
     fn complain(&mut self, needle: &str, message: String) {
-        self.problems.push(self.stack.locate(needle).problem(needle, message));
+        self.problems
+            .push(self.stack.locate(needle).problem(needle, message));
     }
 
     fn pattern(&mut self, spec: &PatternSpec, place: Option<&Place>) -> Option<Pattern> {
-        let place = || place.cloned().unwrap_or_else(|| self.stack.locate(spec.source()));
+        let place = || {
+            place
+                .cloned()
+                .unwrap_or_else(|| self.stack.locate(spec.source()))
+        };
         let pattern = Pattern::new(spec).and_then(|pattern| {
             if pattern.is_regex() && !self.stack.is_built_in() && !place().source.built_in {
                 pattern.verify()?;
             }
             Ok(pattern)
         });
-        let problem = |why| place().problem(spec.source(), format!("bad pattern `{}`: {why}", spec.source()));
-        pattern.map_err(problem).map_err(|problem| self.problems.push(problem)).ok()
+        let problem = |why| {
+            place().problem(
+                spec.source(),
+                format!("bad pattern `{}`: {why}", spec.source()),
+            )
+        };
+        pattern
+            .map_err(problem)
+            .map_err(|problem| self.problems.push(problem))
+            .ok()
     }
 
     fn probes(&mut self, specs: &[PatternSpec], purpose: Purpose) -> Vec<ProbeId> {
@@ -136,24 +195,40 @@ impl Compiler<'_> {
     ) -> Vec<ProbeId> {
         let first = self.probes.len();
         for spec in specs {
-            let probe = self.pattern(spec, place).map(|pattern| Probe { pattern, purpose, except: except.clone() });
+            let probe = self.pattern(spec, place).map(|pattern| Probe {
+                pattern,
+                purpose,
+                except: except.clone(),
+            });
             self.probes.extend(probe);
         }
         (first..self.probes.len()).collect()
     }
 
     fn globs(&mut self, globs: &[String]) -> GlobSet {
-        let set = globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
-        set.map_err(|error| self.complain(error.glob().unwrap_or_default(), error.to_string())).unwrap_or_default()
+        let set = globs
+            .iter()
+            .map(|glob| Glob::new(glob))
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(GlobSet::new);
+        set.map_err(|error| self.complain(error.glob().unwrap_or_default(), error.to_string()))
+            .unwrap_or_default()
     }
 
     fn regex(&mut self, source: &str) -> Option<regex::Regex> {
         let compiled = RegexBuilder::new(source).size_limit(1 << 20).build();
-        compiled.map_err(|error| self.complain(source, format!("bad pattern: {error}"))).ok()
+        compiled
+            .map_err(|error| self.complain(source, format!("bad pattern: {error}")))
+            .ok()
     }
 
     fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
-        let keys = |headings: &[String]| headings.iter().map(|heading| heading_key(heading)).collect::<Vec<_>>();
+        let keys = |headings: &[String]| {
+            headings
+                .iter()
+                .map(|heading| heading_key(heading))
+                .collect::<Vec<_>>()
+        };
         let kind = if spec.values.is_empty() {
             FieldKind::Version(VersionField {
                 shape: self.regex(spec.pattern.as_deref().unwrap_or(ANY_VERSION))?,
@@ -165,23 +240,59 @@ impl Compiler<'_> {
             let (mut spellings, mut meanings, mut clues) = (Vec::new(), Vec::new(), Vec::new());
             for (index, (value_name, value)) in spec.values.iter().enumerate() {
                 spellings.extend(value.aliases.iter().chain([value_name]).cloned());
-                meanings.extend(value.aliases.iter().map(|_| (index, false)).chain([(index, value.common_word)]));
-                clues.extend(self.probes(&value.clues, Purpose::Position).into_iter().map(|probe| (probe, index)));
-                for beaten in value.beats.iter().filter(|beaten| !spec.values.contains_key(*beaten)) {
+                meanings.extend(
+                    value
+                        .aliases
+                        .iter()
+                        .map(|_| (index, false))
+                        .chain([(index, value.common_word)]),
+                );
+                clues.extend(
+                    self.probes(&value.clues, Purpose::Position)
+                        .into_iter()
+                        .map(|probe| (probe, index)),
+                );
+                for beaten in value
+                    .beats
+                    .iter()
+                    .filter(|beaten| !spec.values.contains_key(*beaten))
+                {
                     let hint = hint(beaten, spec.values.keys().map(String::as_str));
-                    self.complain(beaten, format!("`{beaten}` is no value of `{name}`; {hint}"));
+                    self.complain(
+                        beaten,
+                        format!("`{beaten}` is no value of `{name}`; {hint}"),
+                    );
                 }
             }
             spellings.extend(spec.ignore.iter().cloned());
-            let headings = spec.values.values().map(|value| keys(&value.headings)).collect();
-            FieldKind::Choice(Choice { spellings: spellings.into(), meanings, clues, headings })
+            let headings = spec
+                .values
+                .values()
+                .map(|value| keys(&value.headings))
+                .collect();
+            FieldKind::Choice(Choice {
+                spellings: spellings.into(),
+                meanings,
+                clues,
+                headings,
+            })
         };
         if let Some(label) = &spec.label
-            && regex!(r"\{(?:value|major|minor)\}").replace_all(label, "").contains(['{', '}'])
+            && regex!(r"\{(?:value|major|minor)\}")
+                .replace_all(label, "")
+                .contains(['{', '}'])
         {
-            self.complain(label, format!("the label `{label}` may hold only {{value}}, {{major}} and {{minor}}"));
+            self.complain(
+                label,
+                format!("the label `{label}` may hold only {{value}}, {{major}} and {{minor}}"),
+            );
         }
-        let defines = |layer: &&Layer| layer.files.iter().any(|file| file.parsed.fields.contains_key(&name));
+        let defines = |layer: &&Layer| {
+            layer
+                .files
+                .iter()
+                .any(|file| file.parsed.fields.contains_key(&name))
+        };
         Some(Field {
             from_pack: self.stack.layers.iter().rfind(defines).is_some_and(is_pack),
             headings: keys(&spec.headings),
@@ -202,33 +313,57 @@ impl Compiler<'_> {
                 for spanned in &file.parsed.signatures {
                     let (spec, place) = (spanned.get_ref(), file.place(spanned.span().start));
                     if !in_layer.insert(&spec.id) {
-                        self.problems
-                            .push(place.problem(&spec.id, format!("the id `{}` is repeated; rename one", spec.id)));
+                        self.problems.push(place.problem(
+                            &spec.id,
+                            format!("the id `{}` is repeated; rename one", spec.id),
+                        ));
                     } else if ids.insert(spec.id.as_str()) && !disabled.contains(&spec.id) {
                         signatures.push(self.signature(spec.clone(), place, is_pack(layer)));
                     }
                 }
             }
         }
-        let unknown =
-            |id: &String| format!("no signature has the id `{id}`; {}", hint(id, ids.iter().copied().sorted()));
+        let unknown = |id: &String| {
+            format!(
+                "no signature has the id `{id}`; {}",
+                hint(id, ids.iter().copied().sorted())
+            )
+        };
         for id in disabled.iter().filter(|id| !ids.contains(id.as_str())) {
             self.complain(id, unknown(id));
         }
-        for Signature { spec, place, from_pack, .. } in &signatures {
+        for Signature {
+            spec,
+            place,
+            from_pack,
+            ..
+        } in &signatures
+        {
             let mut mistakes = mistakes(spec, fields);
             // A repository may redefine a field under the pack's feet; that is not the pack's mistake.
             mistakes.retain(|_| !from_pack || self.stack.layers.last().is_some_and(is_pack));
-            mistakes
-                .extend(spec.supersedes.iter().filter(|id| !ids.contains(id.as_str())).map(|id| (&**id, unknown(id))));
-            self.problems.extend(mistakes.into_iter().map(|(needle, message)| place.problem(needle, message)));
+            mistakes.extend(
+                spec.supersedes
+                    .iter()
+                    .filter(|id| !ids.contains(id.as_str()))
+                    .map(|id| (&**id, unknown(id))),
+            );
+            self.problems.extend(
+                mistakes
+                    .into_iter()
+                    .map(|(needle, message)| place.problem(needle, message)),
+            );
         }
         signatures
     }
 
     fn signature(&mut self, spec: SignatureSpec, place: Place, from_pack: bool) -> Signature {
         let at = Some(&place);
-        let except = spec.except.iter().filter_map(|pattern| self.pattern(pattern, at)).collect();
+        let except = spec
+            .except
+            .iter()
+            .filter_map(|pattern| self.pattern(pattern, at))
+            .collect();
         Signature {
             any: self.probes_at(&spec.any, Purpose::Evidence, at, &except),
             all: self.probes_at(&spec.all, Purpose::Evidence, at, &except),
@@ -247,27 +382,58 @@ fn mistakes<'a>(spec: &'a SignatureSpec, fields: &[Field]) -> Vec<(&'a str, Stri
     let id = spec.id.as_str();
     if id.is_empty()
         || id.contains("--")
-        || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        || !id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
     {
-        found.push((id, format!("`{id}` is no id; use letters, digits and single hyphens")));
+        found.push((
+            id,
+            format!("`{id}` is no id; use letters, digits and single hyphens"),
+        ));
     }
     if spec.any.is_empty() && spec.all.is_empty() {
-        found.push((id, format!("`{id}` has no pattern; give it `any = ['a line of the log']`")));
+        found.push((
+            id,
+            format!("`{id}` has no pattern; give it `any = ['a line of the log']`"),
+        ));
     }
     if spec.supersedes.contains(&spec.id) {
-        found.push(("supersedes", format!("`{id}` supersedes itself, and so could never fire")));
+        found.push((
+            "supersedes",
+            format!("`{id}` supersedes itself, and so could never fire"),
+        ));
     }
-    if let Some(fixed) = spec.fixed_in.as_deref().filter(|fixed| version::numbers(fixed).is_empty()) {
-        found.push(("fixed_in", format!("`{fixed}` is no version; write it like \"3.11.119\"")));
+    if let Some(fixed) = spec
+        .fixed_in
+        .as_deref()
+        .filter(|fixed| version::numbers(fixed).is_empty())
+    {
+        found.push((
+            "fixed_in",
+            format!("`{fixed}` is no version; write it like \"3.11.119\""),
+        ));
     }
-    for label in spec.labels.iter().filter(|label| label.is_empty() || label.chars().count() > LABEL_LIMIT) {
+    for label in spec
+        .labels
+        .iter()
+        .filter(|label| label.is_empty() || label.chars().count() > LABEL_LIMIT)
+    {
         found.push((label, format!("a label has 1 to {LABEL_LIMIT} characters")));
     }
     let links = spec.links.iter().map(|link| link.parts());
-    for (url, ..) in links.clone().filter(|(url, ..)| !url.starts_with("http") || url.contains([' ', '<', '>'])) {
-        found.push((url, format!("`{url}` is no web address; it must start with https://")));
+    for (url, ..) in links
+        .clone()
+        .filter(|(url, ..)| !url.starts_with("http") || url.contains([' ', '<', '>']))
+    {
+        found.push((
+            url,
+            format!("`{url}` is no web address; it must start with https://"),
+        ));
     }
-    for conditions in links.filter_map(|(.., scope)| scope).chain([&spec.when, &spec.needs]) {
+    for conditions in links
+        .filter_map(|(.., scope)| scope)
+        .chain([&spec.when, &spec.needs])
+    {
         found.extend(condition_mistakes(conditions, fields));
     }
     found
@@ -278,7 +444,10 @@ fn condition_mistakes<'a>(conditions: &'a Conditions, fields: &[Field]) -> Vec<(
     for (name, allowed) in conditions {
         let Some(field) = fields.iter().find(|field| field.name == *name) else {
             let hint = hint(name, fields.iter().map(|field| field.name.as_str()));
-            found.push((name.as_str(), format!("no field is called `{name}`; {hint}")));
+            found.push((
+                name.as_str(),
+                format!("no field is called `{name}`; {hint}"),
+            ));
             continue;
         };
         for value in allowed.as_slice() {

@@ -19,7 +19,11 @@ const SIZE_LIMIT: usize = 1 << 20;
 /// A rules file that is compiled in, by its path in the project.
 pub fn built_in(name: &str) -> Option<Arc<Source>> {
     let (name, text) = BUILT_IN.iter().find(|(path, _)| *path == name)?;
-    Some(Arc::new(Source { name: (*name).into(), text: (*text).into(), built_in: true }))
+    Some(Arc::new(Source {
+        name: (*name).into(),
+        text: (*text).into(),
+        built_in: true,
+    }))
 }
 
 #[derive(Clone)]
@@ -33,19 +37,32 @@ pub(super) struct File {
 impl File {
     fn parse(source: Arc<Source>) -> Result<Self, Problem> {
         if source.text.len() > SIZE_LIMIT {
-            return Err(from_toml(&source, None, "the file is over 1 MiB; split it with `include`"));
+            return Err(from_toml(
+                &source,
+                None,
+                "the file is over 1 MiB; split it with `include`",
+            ));
         }
         let problem = |error: toml::de::Error| from_toml(&source, error.span(), error.message());
         let mut document = toml::de::DeTable::parse(&source.text).map_err(problem)?;
         let parsed =
-            serde::Deserialize::deserialize(toml::de::Deserializer::from(document.clone())).map_err(problem)?;
+            serde::Deserialize::deserialize(toml::de::Deserializer::from(document.clone()))
+                .map_err(problem)?;
         document.get_mut().remove("signatures");
-        let settings = serde::Deserialize::deserialize(toml::de::Deserializer::from(document)).map_err(problem)?;
-        Ok(Self { source, parsed: Arc::new(parsed), settings })
+        let settings = serde::Deserialize::deserialize(toml::de::Deserializer::from(document))
+            .map_err(problem)?;
+        Ok(Self {
+            source,
+            parsed: Arc::new(parsed),
+            settings,
+        })
     }
 
     pub fn place(&self, start: usize) -> Place {
-        Place { source: self.source.clone(), start }
+        Place {
+            source: self.source.clone(),
+            start,
+        }
     }
 }
 
@@ -57,13 +74,23 @@ pub struct Layer {
 
 impl Layer {
     /// `read` fetches an included file by the path written in `include`.
-    pub fn parse(source: Arc<Source>, read: impl Fn(&str) -> Result<Arc<Source>, String>) -> Result<Self, Problems> {
+    pub fn parse(
+        source: Arc<Source>,
+        read: impl Fn(&str) -> Result<Arc<Source>, String>,
+    ) -> Result<Self, Problems> {
         let mut files = vec![File::parse(source)?];
         for path in files[0].parsed.clone().include.iter() {
-            let unreadable = |error| files[0].place(0).problem(path, format!("cannot include `{path}`: {error}"));
+            let unreadable = |error| {
+                files[0]
+                    .place(0)
+                    .problem(path, format!("cannot include `{path}`: {error}"))
+            };
             let file = File::parse(read(path).map_err(unreadable)?)?;
             if !file.parsed.include.is_empty() {
-                return Err(file.place(0).problem("include", "only the main file can include others").into());
+                return Err(file
+                    .place(0)
+                    .problem("include", "only the main file can include others")
+                    .into());
             }
             files.push(file);
         }
@@ -72,12 +99,15 @@ impl Layer {
 
     /// The paths that a file includes, for a caller that must fetch them beforehand.
     pub fn includes(source: &Arc<Source>) -> Vec<String> {
-        File::parse(source.clone()).map(|file| file.parsed.include.clone()).unwrap_or_default()
+        File::parse(source.clone())
+            .map(|file| file.parsed.include.clone())
+            .unwrap_or_default()
     }
 
     fn compiled_in(name: &str) -> Self {
         let read = |name: &str| built_in(name).ok_or_else(|| "it is not compiled in".to_owned());
-        Self::parse(read(name).expect("a built-in file"), read).unwrap_or_else(|problems| panic!("{problems}"))
+        Self::parse(read(name).expect("a built-in file"), read)
+            .unwrap_or_else(|problems| panic!("{problems}"))
     }
 
     fn pack_choice(&self) -> Option<&str> {
@@ -95,7 +125,10 @@ pub struct Stack {
 
 impl Stack {
     fn common() -> Self {
-        Self { layers: vec![Layer::compiled_in(COMMON)], pack_chosen: false }
+        Self {
+            layers: vec![Layer::compiled_in(COMMON)],
+            pack_chosen: false,
+        }
     }
 
     /// The default: the pack over the common rules.
@@ -116,10 +149,18 @@ impl Stack {
             Some(NO_PACK) => Self::common(),
             Some(name) if name.eq_ignore_ascii_case(PACK_NAME) => {
                 let has_subject = self.files().any(|file| !file.parsed.subject.is_empty());
-                Self { pack_chosen: true, ..if has_subject { self.clone() } else { Self::pack() } }
+                Self {
+                    pack_chosen: true,
+                    ..if has_subject {
+                        self.clone()
+                    } else {
+                        Self::pack()
+                    }
+                }
             }
             Some(name) => {
-                let message = format!("unknown pack `{name}`; expected \"{PACK_NAME}\" or \"{NO_PACK}\"");
+                let message =
+                    format!("unknown pack `{name}`; expected \"{PACK_NAME}\" or \"{NO_PACK}\"");
                 return Err(layer.files[0].place(0).problem(name, message).into());
             }
         };
@@ -138,14 +179,20 @@ impl Stack {
     /// Everything but the signatures, with higher layers winning key by key.
     pub(super) fn settings(&self) -> Result<RulesFile, Problem> {
         let mut merged = Table::new();
-        self.files().for_each(|file| merge(&mut merged, file.settings.clone()));
-        merged.try_into().map_err(|error: toml::de::Error| self.locate("").problem("", error.message()))
+        self.files()
+            .for_each(|file| merge(&mut merged, file.settings.clone()));
+        merged
+            .try_into()
+            .map_err(|error: toml::de::Error| self.locate("").problem("", error.message()))
     }
 
     /// The highest file that holds `needle`, else the top one.
     pub(super) fn locate(&self, needle: &str) -> Place {
         let top = &self.layers[self.layers.len() - 1].files[0];
-        self.files().rfind(|file| file.source.text.contains(needle)).unwrap_or(top).place(0)
+        self.files()
+            .rfind(|file| file.source.text.contains(needle))
+            .unwrap_or(top)
+            .place(0)
     }
 }
 

@@ -143,29 +143,41 @@ pub struct Rules {
 impl Rules {
     /// Calls `visit` for each probe that may be on the page, with its matches from the last one back.
     /// Matches are worked out only as far as they are taken.
-    pub fn search(&self, page: &Page, mut visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>)) {
+    pub fn search(
+        &self,
+        page: &Page,
+        mut visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>),
+    ) {
         for places in self.sieve.candidates(page).chunk_by(|a, b| a.0 == b.0) {
             let (id, mut last_row) = (places[0].0, None);
-            let Probe { pattern, except, .. } = &self.probes[id];
+            let Probe {
+                pattern, except, ..
+            } = &self.probes[id];
             let mut matches = places.iter().filter_map(|&(_, at)| {
                 let row = page.row_at(at);
                 if last_row.replace(row) == Some(row) && pattern.is_regex() {
                     return None;
                 }
                 let found = pattern.match_at(page, at)?;
-                (!except.iter().any(|veto| veto.is_in(page.text(page.record(row))))).then_some(found)
+                (!except
+                    .iter()
+                    .any(|veto| veto.is_in(page.text(page.record(row)))))
+                .then_some(found)
             });
             visit(id, &mut matches);
         }
     }
 
     pub fn shows_subject(&self, page: &Page) -> bool {
-        let is_sign = |(probe, at): (ProbeId, usize)| self.probes[probe].pattern.match_at(page, at).is_some();
+        let is_sign =
+            |(probe, at): (ProbeId, usize)| self.probes[probe].pattern.match_at(page, at).is_some();
         self.has_subject && self.subject_sieve.candidates(page).into_iter().any(is_sign)
     }
 
     pub fn signature(&self, id: &str) -> Option<&Signature> {
-        self.signatures.iter().find(|signature| signature.spec.id == id)
+        self.signatures
+            .iter()
+            .find(|signature| signature.spec.id == id)
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
@@ -174,12 +186,18 @@ impl Rules {
 
     /// The field that `fixed_in` speaks of.
     pub fn version_field(&self) -> Option<&Field> {
-        self.fields.iter().find(|field| matches!(field.kind, FieldKind::Version(_)))
+        self.fields
+            .iter()
+            .find(|field| matches!(field.kind, FieldKind::Version(_)))
     }
 
     /// How to create a label: its own style, or else that of its prefix, such as `platform/`.
     pub fn label_style(&self, label: &str) -> LabelStyle {
         let by_prefix = || self.labels.get(label.split_inclusive('/').next()?);
-        self.labels.get(label).or_else(by_prefix).cloned().unwrap_or_default()
+        self.labels
+            .get(label)
+            .or_else(by_prefix)
+            .cloned()
+            .unwrap_or_default()
     }
 }

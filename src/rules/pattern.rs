@@ -17,7 +17,11 @@ const WILDCARD_REACH: usize = 2048;
 const REGEX_SIZE_LIMIT: usize = 1 << 20;
 
 #[derive(Clone, Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "expected a pattern: 'plain text with *' or { regex = '…' }")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected a pattern: 'plain text with *' or { regex = '…' }"
+)]
 pub enum PatternSpec {
     Plain(String),
     Regex { regex: String },
@@ -41,9 +45,15 @@ pub struct Pattern {
 #[derive(Clone)]
 enum Kind {
     /// The squeezed text between the wildcards, on either side of the anchor.
-    Plain { before: Vec<Finder<'static>>, after: Vec<Finder<'static>> },
+    Plain {
+        before: Vec<Finder<'static>>,
+        after: Vec<Finder<'static>>,
+    },
     /// Compiled when its anchor first turns up, which for most reports is never.
-    Regex { compiled: OnceLock<Result<Regex, regex::Error>>, literals: Vec<Finder<'static>> },
+    Regex {
+        compiled: OnceLock<Result<Regex, regex::Error>>,
+        literals: Vec<Finder<'static>>,
+    },
 }
 
 pub struct Match {
@@ -57,27 +67,53 @@ impl Pattern {
     pub fn new(spec: &PatternSpec) -> Result<Self, String> {
         let (anchors, kind) = match spec {
             PatternSpec::Plain(text) => {
-                let mut before: Vec<_> = text.split('*').map(|piece| squeeze(piece.as_bytes())).collect();
+                let mut before: Vec<_> = text
+                    .split('*')
+                    .map(|piece| squeeze(piece.as_bytes()))
+                    .collect();
                 before.retain(|piece| !piece.is_empty());
                 let longest = (0..before.len()).max_by_key(|&index| before[index].len());
-                let longest =
-                    longest.filter(|&index| before[index].len() >= SHORTEST_ANCHOR).ok_or(MATCHES_EVERYTHING)?;
+                let longest = longest
+                    .filter(|&index| before[index].len() >= SHORTEST_ANCHOR)
+                    .ok_or(MATCHES_EVERYTHING)?;
                 let mut after = before.split_off(longest);
-                (vec![after.remove(0)], Kind::Plain { before: finders(before), after: finders(after) })
+                (
+                    vec![after.remove(0)],
+                    Kind::Plain {
+                        before: finders(before),
+                        after: finders(after),
+                    },
+                )
             }
             PatternSpec::Regex { regex } => {
-                let mut parser = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build();
-                let syntax = parser.parse(regex.trim_start_matches("(?i)")).map_err(|error| describe(&error))?;
-                if syntax.properties().minimum_len().is_some_and(|length| length < SHORTEST_ANCHOR) {
+                let mut parser = regex_syntax::ParserBuilder::new()
+                    .unicode(false)
+                    .utf8(false)
+                    .build();
+                let syntax = parser
+                    .parse(regex.trim_start_matches("(?i)"))
+                    .map_err(|error| describe(&error))?;
+                if syntax
+                    .properties()
+                    .minimum_len()
+                    .is_some_and(|length| length < SHORTEST_ANCHOR)
+                {
                     return Err(MATCHES_EVERYTHING.into());
                 }
                 (
                     anchors::required(&syntax).unwrap_or_default(),
-                    Kind::Regex { compiled: OnceLock::new(), literals: finders(anchors::literals(&syntax)) },
+                    Kind::Regex {
+                        compiled: OnceLock::new(),
+                        literals: finders(anchors::literals(&syntax)),
+                    },
                 )
             }
         };
-        Ok(Self { source: spec.source().to_owned(), anchors, kind })
+        Ok(Self {
+            source: spec.source().to_owned(),
+            anchors,
+            kind,
+        })
     }
 
     /// Compiles a regex now, so that one that is too large is reported rather than silent.
@@ -89,10 +125,17 @@ impl Pattern {
     }
 
     fn regex(&self) -> Option<&Result<Regex, regex::Error>> {
-        let Kind::Regex { compiled, .. } = &self.kind else { return None };
+        let Kind::Regex { compiled, .. } = &self.kind else {
+            return None;
+        };
         Some(compiled.get_or_init(|| {
             let mut builder = RegexBuilder::new(&self.source);
-            builder.unicode(false).case_insensitive(true).multi_line(true).size_limit(REGEX_SIZE_LIMIT).build()
+            builder
+                .unicode(false)
+                .case_insensitive(true)
+                .multi_line(true)
+                .size_limit(REGEX_SIZE_LIMIT)
+                .build()
         }))
     }
 
@@ -104,10 +147,18 @@ impl Pattern {
     pub fn match_at(&self, page: &Page, at: usize) -> Option<Match> {
         match &self.kind {
             Kind::Plain { before, after } => {
-                let start = before.iter().rev().try_fold(at, |end, piece| find_before(page, end, piece))?;
+                let start = before
+                    .iter()
+                    .rev()
+                    .try_fold(at, |end, piece| find_before(page, end, piece))?;
                 let end = at + self.anchors[0].len();
-                let end = after.iter().try_fold(end, |start, piece| find_after(page, start, piece))?;
-                Some(Match { span: start..end, values: Vec::new() })
+                let end = after
+                    .iter()
+                    .try_fold(end, |start, piece| find_after(page, start, piece))?;
+                Some(Match {
+                    span: start..end,
+                    values: Vec::new(),
+                })
             }
             Kind::Regex { literals, .. } => {
                 let row = page.row_at(at);
@@ -118,17 +169,37 @@ impl Pattern {
                 let record = holds_literals(page.surroundings(row))
                     .then(|| page.record(row))
                     .filter(|record| holds_literals(record.clone()))?;
-                let (regex, text) = (self.regex()?.as_ref().ok()?, clean(page.text(record.clone())));
+                let (regex, text) = (
+                    self.regex()?.as_ref().ok()?,
+                    clean(page.text(record.clone())),
+                );
                 regex.shortest_match(&text)?;
                 let start = clean(page.text(record.start..row)).len();
-                let end = text.len().saturating_sub(clean(page.text(row + 1..record.end)).len());
-                let on_row = |found: &Captures| found.get_match().start() < end && found.get_match().end() > start;
+                let end = text
+                    .len()
+                    .saturating_sub(clean(page.text(row + 1..record.end)).len());
+                let on_row = |found: &Captures| {
+                    found.get_match().start() < end && found.get_match().end() > start
+                };
                 let found: Vec<_> = regex.captures_iter(&text).filter(on_row).collect();
                 let value = |found: &Captures| {
-                    found.iter().skip(1).flatten().next().unwrap_or(found.get_match()).as_bytes().to_vec()
+                    found
+                        .iter()
+                        .skip(1)
+                        .flatten()
+                        .next()
+                        .unwrap_or(found.get_match())
+                        .as_bytes()
+                        .to_vec()
                 };
-                let values = found.iter().map(|found| String::from_utf8_lossy(&value(found)).into_owned()).collect();
-                (!found.is_empty()).then_some(Match { span: at..at + 1, values })
+                let values = found
+                    .iter()
+                    .map(|found| String::from_utf8_lossy(&value(found)).into_owned())
+                    .collect();
+                (!found.is_empty()).then_some(Match {
+                    span: at..at + 1,
+                    values,
+                })
             }
         }
     }
@@ -139,16 +210,24 @@ impl Pattern {
         let found = |at| self.match_at(&page, at).is_some();
         match self.anchors.as_slice() {
             [] => page.row_starts().any(found),
-            anchors => anchors.iter().flat_map(|anchor| memmem::find_iter(page.squeezed(), anchor)).any(found),
+            anchors => anchors
+                .iter()
+                .flat_map(|anchor| memmem::find_iter(page.squeezed(), anchor))
+                .any(found),
         }
     }
 }
 
-const MATCHES_EVERYTHING: &str = "it matches nearly everything; keep at least three characters of the message in it";
+const MATCHES_EVERYTHING: &str =
+    "it matches nearly everything; keep at least three characters of the message in it";
 
 fn describe(error: &regex_syntax::Error) -> String {
     let detail = error.to_string();
-    let reason = detail.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    let reason = detail
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
     format!("{reason}; escape it with a backslash, or use plain text")
 }
 
@@ -156,16 +235,21 @@ fn describe(error: &regex_syntax::Error) -> String {
 fn find_after(page: &Page, start: usize, piece: &Finder) -> Option<usize> {
     let reach = (start + WILDCARD_REACH).min(page.squeezed().len());
     let at = start + piece.find(&page.squeezed()[start..reach])?;
-    (at < page.squeezed_span(page.record(page.row_at(start - 1))).end).then_some(at + piece.needle().len())
+    (at < page.squeezed_span(page.record(page.row_at(start - 1))).end)
+        .then_some(at + piece.needle().len())
 }
 
 /// Where `piece` starts, if it ends in the record that goes on at `end`.
 fn find_before(page: &Page, end: usize, piece: &Finder) -> Option<usize> {
     let reach = end.saturating_sub(WILDCARD_REACH);
     let at = reach + piece.find_iter(&page.squeezed()[reach..end]).last()?;
-    (at + piece.needle().len() > page.squeezed_span(page.record(page.row_at(end))).start).then_some(at)
+    (at + piece.needle().len() > page.squeezed_span(page.record(page.row_at(end))).start)
+        .then_some(at)
 }
 
 fn finders(pieces: impl IntoIterator<Item = Vec<u8>>) -> Vec<Finder<'static>> {
-    pieces.into_iter().map(|piece| Finder::new(&piece).into_owned()).collect()
+    pieces
+        .into_iter()
+        .map(|piece| Finder::new(&piece).into_owned())
+        .collect()
 }

@@ -10,8 +10,12 @@ fn strings<const N: usize>(items: [&str; N]) -> Vec<String> {
 /// A date with or without quotes.
 fn date<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<jiff::civil::Date>, D::Error> {
     let text = toml::Value::deserialize(value)?.to_string();
-    let date = text.trim_matches('"').get(..10).and_then(|date| date.parse().ok());
-    date.map(Some).ok_or_else(|| serde::de::Error::custom("write the date like 2027-01-31"))
+    let date = text
+        .trim_matches('"')
+        .get(..10)
+        .and_then(|date| date.parse().ok());
+    date.map(Some)
+        .ok_or_else(|| serde::de::Error::custom("write the date like 2027-01-31"))
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -66,7 +70,11 @@ pub struct Duplicates {
 
 impl Default for Duplicates {
     fn default() -> Self {
-        Self { textual: true, min_score: 0.0, repositories: Vec::new() }
+        Self {
+            textual: true,
+            min_score: 0.0,
+            repositories: Vec::new(),
+        }
     }
 }
 
@@ -99,7 +107,16 @@ impl Default for Commands {
             retitle: None,
             help: None,
             robots: Vec::new(),
-            prefixes: strings(["area", "committee", "kind", "language", "priority", "sig", "triage", "wg"]),
+            prefixes: strings([
+                "area",
+                "committee",
+                "kind",
+                "language",
+                "priority",
+                "sig",
+                "triage",
+                "wg",
+            ]),
             additional_labels: Vec::new(),
             restricted_labels: IndexMap::new(),
         }
@@ -187,7 +204,13 @@ impl Default for Sweep {
             any_of_labels: Vec::new(),
             only_types: Vec::new(),
             only_assigned: false,
-            exempt_labels: strings(["lifecycle/active", "triage/accepted", "pinned", HELP_WANTED, GOOD_FIRST_ISSUE]),
+            exempt_labels: strings([
+                "lifecycle/active",
+                "triage/accepted",
+                "pinned",
+                HELP_WANTED,
+                GOOD_FIRST_ISSUE,
+            ]),
             exempt_from_closing: strings([
                 "priority/critical-urgent",
                 "priority/important-soon",
@@ -208,7 +231,11 @@ impl Default for Sweep {
 impl Sweep {
     /// Whether this label keeps an issue from being swept or closed.
     pub fn protects(&self, label: &str) -> bool {
-        let labels = self.exempt_labels.iter().chain(&self.exempt_from_closing).map(String::as_str);
+        let labels = self
+            .exempt_labels
+            .iter()
+            .chain(&self.exempt_from_closing)
+            .map(String::as_str);
         crate::text::among(labels.chain([FROZEN]), label)
     }
 }

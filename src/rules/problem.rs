@@ -16,7 +16,11 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into(), built_in: false })
+        Arc::new(Self {
+            name: name.into(),
+            text: text.into(),
+            built_in: false,
+        })
     }
 }
 
@@ -39,7 +43,11 @@ impl Place {
             .filter_map(|quote| text[start..].find(&format!("{quote}{needle}{quote}")))
             .min();
         let at = start + quoted.or_else(|| text[start..].find(needle)).unwrap_or(0);
-        Problem { file: self.source.name.clone(), line: text[..at].matches('\n').count() + 1, message: message.into() }
+        Problem {
+            file: self.source.name.clone(),
+            line: text[..at].matches('\n').count() + 1,
+            message: message.into(),
+        }
     }
 }
 
@@ -66,23 +74,41 @@ impl From<Problem> for Problems {
     }
 }
 
-pub(super) fn from_toml(source: &Arc<Source>, span: Option<Range<usize>>, message: &str) -> Problem {
+pub(super) fn from_toml(
+    source: &Arc<Source>,
+    span: Option<Range<usize>>,
+    message: &str,
+) -> Problem {
     let message = match regex!(r"^unknown field `([^`]*)`, (.*)").captures(message) {
         Some(parts) => {
-            format!("unknown key `{}`; {}", &parts[1], hint(&parts[1], parts[2].split('`').skip(1).step_by(2)))
+            format!(
+                "unknown key `{}`; {}",
+                &parts[1],
+                hint(&parts[1], parts[2].split('`').skip(1).step_by(2))
+            )
         }
         None => message.replace("missing field", "missing key"),
     };
-    Place { source: source.clone(), start: span.map_or(0, |span| span.start) }.problem("", message)
+    Place {
+        source: source.clone(),
+        start: span.map_or(0, |span| span.start),
+    }
+    .problem("", message)
 }
 
 /// Names the nearest of `known`, or lists some of them.
 pub fn hint<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    match known
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    {
         Some(name) if likeness(name) > 0.8 => format!("did you mean `{name}`?"),
-        Some(_) => format!("expected one of {}", crate::text::clip(&known.join(", "), 200)),
+        Some(_) => format!(
+            "expected one of {}",
+            crate::text::clip(&known.join(", "), 200)
+        ),
         None => "none is defined".into(),
     }
 }

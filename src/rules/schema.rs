@@ -99,7 +99,10 @@ impl OneOrMany {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(untagged, expecting = "expected a link: \"https://…\" or { url = \"https://…\", title = \"…\" }")]
+#[serde(
+    untagged,
+    expecting = "expected a link: \"https://…\" or { url = \"https://…\", title = \"…\" }"
+)]
 pub enum LinkSpec {
     Url(String),
     Scoped {

@@ -55,7 +55,10 @@ fn rarest_part(anchors: &[Anchor], width: usize, run: usize) -> impl Fn(&[u8]) -
         *uses = uses.saturating_add(1);
     }
     move |text| {
-        let uses = text.windows(width).map(|window| u32::from(usage[slot(gram(window))])).collect_vec();
+        let uses = text
+            .windows(width)
+            .map(|window| u32::from(usage[slot(gram(window))]))
+            .collect_vec();
         let middle = uses.len().saturating_sub(run) / 2;
         let runs = uses.windows(run).enumerate();
         runs.min_by_key(|(start, uses)| (uses.iter().sum::<u32>(), start.abs_diff(middle)))
@@ -64,15 +67,27 @@ fn rarest_part(anchors: &[Anchor], width: usize, run: usize) -> impl Fn(&[u8]) -
 }
 
 impl Sieve {
-    pub fn new<'a>(patterns: impl Iterator<Item = (ProbeId, &'a Pattern)>) -> Result<Self, aho_corasick::BuildError> {
+    pub fn new<'a>(
+        patterns: impl Iterator<Item = (ProbeId, &'a Pattern)>,
+    ) -> Result<Self, aho_corasick::BuildError> {
         let (mut anchors, mut unanchored) = (Vec::new(), Vec::new());
         for (probe, pattern) in patterns {
             unanchored.extend(pattern.anchors.is_empty().then_some(probe));
-            anchors.extend(pattern.anchors.iter().cloned().map(|text| Anchor { probe, text }));
+            anchors.extend(
+                pattern
+                    .anchors
+                    .iter()
+                    .cloned()
+                    .map(|text| Anchor { probe, text }),
+            );
         }
-        let (rarest_grams, rarest_fingerprint) =
-            (rarest_part(&anchors, GRAM, STRIDE), rarest_part(&anchors, FINGERPRINT, 1));
-        let mut table: Box<[bool; 1 << TABLE_BITS]> = vec![false; 1 << TABLE_BITS].try_into().expect("that length");
+        let (rarest_grams, rarest_fingerprint) = (
+            rarest_part(&anchors, GRAM, STRIDE),
+            rarest_part(&anchors, FINGERPRINT, 1),
+        );
+        let mut table: Box<[bool; 1 << TABLE_BITS]> = vec![false; 1 << TABLE_BITS]
+            .try_into()
+            .expect("that length");
         let (mut grams, mut tails) = (HashMap::<u64, Holders>::default(), Vec::new());
         for (index, Anchor { text, .. }) in anchors.iter().enumerate() {
             if text.len() < LONG {
@@ -87,7 +102,9 @@ impl Sieve {
             }
         }
         let texts = tails.iter().map(|(tail, ..)| *tail).unique().collect_vec();
-        let short_finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&texts)?;
+        let short_finder = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&texts)?;
         let holders = |text: &&[u8]| {
             tails
                 .iter()
@@ -96,7 +113,14 @@ impl Sieve {
                 .collect()
         };
         let short = texts.iter().map(holders).collect();
-        Ok(Self { anchors, table, grams, short_finder, short, unanchored })
+        Ok(Self {
+            anchors,
+            table,
+            grams,
+            short_finder,
+            short,
+            unanchored,
+        })
     }
 
     /// Each place where a pattern may match, as a squeezed offset: by probe, then from the page's end.
@@ -113,20 +137,37 @@ impl Sieve {
         }
         let mut from = 0;
         while let Some(next) = self.short_finder.find(&text[from..]) {
-            self.confirm(text, from + next.start(), &self.short[next.pattern()], &mut found);
+            self.confirm(
+                text,
+                from + next.start(),
+                &self.short[next.pattern()],
+                &mut found,
+            );
             from += next.start() + 1;
         }
-        found.extend(self.unanchored.iter().flat_map(|&probe| page.row_starts().map(move |at| (probe, at))));
+        found.extend(
+            self.unanchored
+                .iter()
+                .flat_map(|&probe| page.row_starts().map(move |at| (probe, at))),
+        );
         found.sort_unstable_by_key(|&(probe, at)| (probe, usize::MAX - at));
         found
     }
 
     /// Kept out of the loop over the text, which nearly never gets here.
     #[cold]
-    fn confirm(&self, text: &[u8], piece_at: usize, holders: &Holders, found: &mut Vec<(ProbeId, usize)>) {
+    fn confirm(
+        &self,
+        text: &[u8],
+        piece_at: usize,
+        holders: &Holders,
+        found: &mut Vec<(ProbeId, usize)>,
+    ) {
         for &(index, offset) in holders {
             let anchor = &self.anchors[index];
-            let at = piece_at.checked_sub(offset).filter(|&at| text[at..].starts_with(&anchor.text));
+            let at = piece_at
+                .checked_sub(offset)
+                .filter(|&at| text[at..].starts_with(&anchor.text));
             found.extend(at.map(|at| (anchor.probe, at)));
         }
     }

@@ -5,8 +5,14 @@ use std::{cmp::Ordering, str::FromStr};
 /// `v4.5.0-0.nightly` gives 4, 5, 0. A name such as `unreleased-master` gives none.
 pub fn numbers(version: &str) -> Vec<u64> {
     let version = version.trim().trim_start_matches(['v', 'V']);
-    let leading = version.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
-    leading.split('.').map_while(|part| part.parse().ok()).collect()
+    let leading = version
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .next()
+        .unwrap_or_default();
+    leading
+        .split('.')
+        .map_while(|part| part.parse().ok())
+        .collect()
 }
 
 /// Compares as far as `bound` goes. `None` when `version` says too little: 3.11 against 3.11.119.
@@ -14,7 +20,8 @@ pub fn compare(version: &str, bound: &str) -> Option<Ordering> {
     let (version, bound) = (numbers(version), numbers(bound));
     let shared = version.len().min(bound.len());
     let order = version[..shared].cmp(&bound[..shared]);
-    (shared > 0 && (order.is_ne() || bound[shared..].iter().all(|&part| part == 0))).then_some(order)
+    (shared > 0 && (order.is_ne() || bound[shared..].iter().all(|&part| part == 0)))
+        .then_some(order)
 }
 
 type Holds = fn(Ordering) -> bool;
@@ -40,9 +47,9 @@ impl FromStr for VersionRange {
             is_one_version.then(|| (holds, version.to_owned()))
         };
         let bounds = range.split(',').map(bound).collect::<Option<_>>();
-        bounds
-            .map(Self)
-            .ok_or_else(|| format!("`{range}` is no version range; write it like \"4.2\" or \">=3.10, <4\""))
+        bounds.map(Self).ok_or_else(|| {
+            format!("`{range}` is no version range; write it like \"4.2\" or \">=3.10, <4\"")
+        })
     }
 }
 
@@ -51,17 +58,33 @@ impl VersionRange {
     pub fn sample(&self) -> String {
         let next = |bound: &str| {
             let mut parts = numbers(bound);
-            parts.last_mut().into_iter().for_each(|last| *last = last.saturating_add(1));
+            parts
+                .last_mut()
+                .into_iter()
+                .for_each(|last| *last = last.saturating_add(1));
             itertools::join(parts, ".")
         };
-        let mut candidates = self.0.iter().flat_map(|(_, bound)| [bound.clone(), next(bound)]);
-        candidates.find(|version| self.contains(version) == Some(true)).unwrap_or_else(|| "0.0.0".into())
+        let mut candidates = self
+            .0
+            .iter()
+            .flat_map(|(_, bound)| [bound.clone(), next(bound)]);
+        candidates
+            .find(|version| self.contains(version) == Some(true))
+            .unwrap_or_else(|| "0.0.0".into())
     }
 
     /// `None` when the version says too little to tell.
     pub fn contains(&self, version: &str) -> Option<bool> {
-        let verdicts: Vec<_> = self.0.iter().map(|(holds, bound)| compare(version, bound).map(holds)).collect();
-        if verdicts.contains(&Some(false)) { Some(false) } else { verdicts.iter().all(Option::is_some).then_some(true) }
+        let verdicts: Vec<_> = self
+            .0
+            .iter()
+            .map(|(holds, bound)| compare(version, bound).map(holds))
+            .collect();
+        if verdicts.contains(&Some(false)) {
+            Some(false)
+        } else {
+            verdicts.iter().all(Option::is_some).then_some(true)
+        }
     }
 }
 
@@ -81,7 +104,11 @@ mod tests {
             (">=4.2.0", "4.2", Some(true)),
             ("<4", "unreleased-master-488", None),
         ] {
-            assert_eq!(range.parse::<VersionRange>().unwrap().contains(version), expected, "{version} in {range}");
+            assert_eq!(
+                range.parse::<VersionRange>().unwrap().contains(version),
+                expected,
+                "{version} in {range}"
+            );
         }
     }
 }

@@ -21,8 +21,12 @@ impl Inbox {
             while receiver.recv_many(&mut letters, MOST_PER_COMMIT).await > 0 {
                 let (deliveries, receipts): (Vec<_>, Vec<_>) = letters.drain(..).unzip();
                 let stored = worker.engine.store.record(&deliveries, &Task::TIMERS).await;
-                let is_stored = stored.inspect_err(|error| tracing::error!("cannot store a delivery: {error}")).is_ok();
-                receipts.into_iter().for_each(|receipt| receipt.send(is_stored).unwrap_or_default());
+                let is_stored = stored
+                    .inspect_err(|error| tracing::error!("cannot store a delivery: {error}"))
+                    .is_ok();
+                receipts
+                    .into_iter()
+                    .for_each(|receipt| receipt.send(is_stored).unwrap_or_default());
                 worker.wake();
             }
         });

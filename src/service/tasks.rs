@@ -30,16 +30,26 @@ impl Worker {
         let engine = &self.engine;
         let blocked_until = engine.store.pace(source.installation).await?.blocked_until;
         if blocked_until > store::now() && !source.is_tracker() {
-            return Err(Error::RateLimited { until: Timestamp::from_millisecond(blocked_until)?, is_ours: true }.into());
+            return Err(Error::RateLimited {
+                until: Timestamp::from_millisecond(blocked_until)?,
+                is_ours: true,
+            }
+            .into());
         }
-        let timer =
-            |seconds: u32, factor| (!self.is_one_off).then(|| store::now() + i64::from(seconds.max(1)) * 1000 * factor);
+        let timer = |seconds: u32, factor| {
+            (!self.is_one_off).then(|| store::now() + i64::from(seconds.max(1)) * 1000 * factor)
+        };
         let interval = match job.task() {
             Task::Issue(_) => None,
             Task::Sweep => timer(engine.settings.sweep_seconds, 1),
-            Task::CatchUp | Task::Sync => {
-                timer(engine.settings.catch_up_seconds, if source.is_tracker() { TRACKER_RARITY } else { 1 })
-            }
+            Task::CatchUp | Task::Sync => timer(
+                engine.settings.catch_up_seconds,
+                if source.is_tracker() {
+                    TRACKER_RARITY
+                } else {
+                    1
+                },
+            ),
         };
         let error = match self.attempt(source, job).await {
             Ok(again) => return Ok(again.or(interval)),
@@ -47,14 +57,19 @@ impl Worker {
         };
         match (error.downcast_ref(), job.task()) {
             (Some(Error::Archived), _) => Ok(interval),
-            (Some(Error::Moved { .. }), _) if engine.refreshed(source).await?.name != source.name => {
+            (Some(Error::Moved { .. }), _)
+                if engine.refreshed(source).await?.name != source.name =>
+            {
                 Ok(Some(store::now()))
             }
             // A read right after the delivery may reach a replica of GitHub's that lags.
             (Some(Error::NotFound), Task::Issue(_)) if job.attempts < 3 => Err(error),
             (Some(refusal), Task::Issue(number)) if refusal.is_gone() => {
                 tracing::info!("the issue is gone");
-                engine.store.change_history(source.id, &[Change::Gone(number)]).await?;
+                engine
+                    .store
+                    .change_history(source.id, &[Change::Gone(number)])
+                    .await?;
                 Ok(None)
             }
             // The repository has turned its issues off.
@@ -87,7 +102,10 @@ impl Worker {
                 let survey = engine.survey(source, Timestamp::now()).await?;
                 let wishes: Vec<_> = survey
                     .to_change()
-                    .map(|number| Wish { sweep: true, ..Wish::new(source.id, Task::Issue(number)) })
+                    .map(|number| Wish {
+                        sweep: true,
+                        ..Wish::new(source.id, Task::Issue(number))
+                    })
                     .collect();
                 engine.store.enqueue(wishes).await?;
             }
@@ -117,25 +135,48 @@ impl Worker {
             command_grace: self.command_grace,
             ..Intent::default()
         };
-        let Some(looked) = self.engine.look(source, number, intent).await? else { return Ok(None) };
+        let Some(looked) = self.engine.look(source, number, intent).await? else {
+            return Ok(None);
+        };
         let actions = &looked.plan.actions;
         if self.is_one_off {
             let verb = if looked.applied { "" } else { "would " };
-            self.journal
-                .lock()
-                .expect("never poisoned")
-                .extend(actions.iter().map(|action| format!("#{number}: {verb}{action}")));
+            self.journal.lock().expect("never poisoned").extend(
+                actions
+                    .iter()
+                    .map(|action| format!("#{number}: {verb}{action}")),
+            );
         }
-        if looked.applied && actions.iter().any(|action| matches!(action, Action::Post { key, .. } if key == DIAGNOSIS))
+        if looked.applied
+            && actions
+                .iter()
+                .any(|action| matches!(action, Action::Post { key, .. } if key == DIAGNOSIS))
         {
-            self.engine.metrics.time_to_comment.observe((store::now() - job.created) as f64 / 1000.0);
+            self.engine
+                .metrics
+                .time_to_comment
+                .observe((store::now() - job.created) as f64 / 1000.0);
         }
-        let is_partial = looked.diagnosed.as_ref().is_some_and(|(report, _)| report.scans().any(Scan::may_improve));
-        anyhow::ensure!(!is_partial || job.attempts >= DOWNLOAD_TRIES, "an attachment's download failed");
-        let has_posted =
-            looked.applied && actions.iter().any(|action| matches!(action, Action::Post { .. } | Action::Answer(_)));
+        let is_partial = looked
+            .diagnosed
+            .as_ref()
+            .is_some_and(|(report, _)| report.scans().any(Scan::may_improve));
+        anyhow::ensure!(
+            !is_partial || job.attempts >= DOWNLOAD_TRIES,
+            "an attachment's download failed"
+        );
+        let has_posted = looked.applied
+            && actions
+                .iter()
+                .any(|action| matches!(action, Action::Post { .. } | Action::Answer(_)));
         // Runs of the Action hold no lease against each other, so each checks for a twin at once.
-        let twin_check = if self.is_one_off { Some(0) } else { job.was_interrupted().then_some(TWIN_CHECK_MILLIS) };
-        Ok(twin_check.filter(|_| has_posted).map(|wait| store::now() + wait))
+        let twin_check = if self.is_one_off {
+            Some(0)
+        } else {
+            job.was_interrupted().then_some(TWIN_CHECK_MILLIS)
+        };
+        Ok(twin_check
+            .filter(|_| has_posted)
+            .map(|wait| store::now() + wait))
     }
 }

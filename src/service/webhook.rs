@@ -23,9 +23,16 @@ struct Door {
 }
 
 pub fn router(worker: Arc<Worker>, verifier: Verifier) -> Router {
-    let door = Door { engine: worker.engine.clone(), verifier, inbox: Inbox::new(worker) };
+    let door = Door {
+        engine: worker.engine.clone(),
+        verifier,
+        inbox: Inbox::new(worker),
+    };
     Router::new()
-        .route("/webhook", post(receive).layer(DefaultBodyLimit::max(webhook::SIZE_LIMIT)))
+        .route(
+            "/webhook",
+            post(receive).layer(DefaultBodyLimit::max(webhook::SIZE_LIMIT)),
+        )
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .with_state(Arc::new(door))
@@ -34,21 +41,40 @@ pub fn router(worker: Arc<Worker>, verifier: Verifier) -> Router {
 async fn ready(State(door): State<Arc<Door>>) -> (StatusCode, &'static str) {
     match door.engine.store.check().await {
         Ok(()) => (StatusCode::OK, "ready\n"),
-        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the database takes no writes\n"),
+        Err(_) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the database takes no writes\n",
+        ),
     }
 }
 
-async fn receive(State(door): State<Arc<Door>>, headers: HeaderMap, body: Bytes) -> (StatusCode, String) {
+async fn receive(
+    State(door): State<Arc<Door>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> (StatusCode, String) {
     let (status, words) = door.answer(&headers, &body).await;
-    door.engine.metrics.deliveries.get_or_create(&[("status", status.as_u16())]).inc();
+    door.engine
+        .metrics
+        .deliveries
+        .get_or_create(&[("status", status.as_u16())])
+        .inc();
     (status, words + "\n")
 }
 
 impl Door {
     async fn answer(&self, headers: &HeaderMap, body: &[u8]) -> (StatusCode, String) {
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let header = |name| {
+            headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
         if !self.verifier.accepts(header("x-hub-signature-256"), body) {
-            return (StatusCode::UNAUTHORIZED, "the signature is missing or wrong; check the webhook's secret".into());
+            return (
+                StatusCode::UNAUTHORIZED,
+                "the signature is missing or wrong; check the webhook's secret".into(),
+            );
         }
         let me = self.engine.github.known_me();
         match webhook::json(header("content-type"), body)
@@ -58,11 +84,17 @@ impl Door {
             Ok(None) => (StatusCode::OK, "ignored".into()),
             Ok(Some(hint)) => match self
                 .inbox
-                .store(crate::text::clip(header("x-github-delivery"), 64), self.engine.scrubbed(hint))
+                .store(
+                    crate::text::clip(header("x-github-delivery"), 64),
+                    self.engine.scrubbed(hint),
+                )
                 .await
             {
                 true => (StatusCode::ACCEPTED, "stored".into()),
-                false => (StatusCode::SERVICE_UNAVAILABLE, "the database takes no writes".into()),
+                false => (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the database takes no writes".into(),
+                ),
             },
         }
     }

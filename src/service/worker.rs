@@ -56,7 +56,11 @@ impl Worker {
 
     /// A worker for one run of the Action.
     pub fn one_off(engine: Arc<Engine>, command_grace: SignedDuration) -> Self {
-        Self { command_grace, is_one_off: true, ..Self::new(engine) }
+        Self {
+            command_grace,
+            is_one_off: true,
+            ..Self::new(engine)
+        }
     }
 
     pub fn wake(&self) {
@@ -110,12 +114,22 @@ impl Worker {
         Ok(())
     }
 
-    async fn next_job(&self, held: &HashMap<tokio::task::Id, (bool, i64)>) -> sqlx::Result<Option<Job>> {
+    async fn next_job(
+        &self,
+        held: &HashMap<tokio::task::Id, (bool, i64)>,
+    ) -> sqlx::Result<Option<Job>> {
         for job in self.engine.store.due_jobs().await? {
-            let (in_all, per_source) = if job.is_background() { BACKGROUND_SLOTS } else { LIVE_SLOTS };
-            let alike = || held.values().filter(|(is_background, _)| *is_background == job.is_background());
-            let has_slot =
-                alike().count() < in_all && alike().filter(|(_, source)| *source == job.source).count() < per_source;
+            let (in_all, per_source) = if job.is_background() {
+                BACKGROUND_SLOTS
+            } else {
+                LIVE_SLOTS
+            };
+            let alike = || {
+                held.values()
+                    .filter(|(is_background, _)| *is_background == job.is_background())
+            };
+            let has_slot = alike().count() < in_all
+                && alike().filter(|(_, source)| *source == job.source).count() < per_source;
             if has_slot && let Some(claimed) = self.engine.store.claim(&job).await? {
                 return Ok(Some(claimed));
             }
@@ -124,21 +138,29 @@ impl Worker {
     }
 
     async fn hold(self: Arc<Self>, job: Job) {
-        let Ok(Some(source)) = self.engine.store.source(job.source).await else { return };
+        let Ok(Some(source)) = self.engine.store.source(job.source).await else {
+            return;
+        };
         let span = tracing::info_span!("job", repository = source.name, issue = %job.task(), delivery = job.delivery);
         let held = async {
-            let work = timeout(LONGEST_JOB, AssertUnwindSafe(self.work(&source, &job)).catch_unwind());
+            let work = timeout(
+                LONGEST_JOB,
+                AssertUnwindSafe(self.work(&source, &job)).catch_unwind(),
+            );
             let outcome = tokio::select! {
                 outcome = work => outcome.unwrap_or_else(|_| Ok(Err(anyhow::anyhow!("it took over half an hour")))),
                 () = self.keep_lease(&job) => return tracing::warn!("the lease is lost; the job is another worker's now"),
             };
-            let ended = match outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("firstlook panicked; please report this")))
+            let ended = match outcome
+                .unwrap_or_else(|_| Err(anyhow::anyhow!("firstlook panicked; please report this")))
             {
                 Ok(next) => self.engine.store.finish(&job, next).await,
                 Err(error) => self.fail(&source, &job, &error).await,
             };
             ended.unwrap_or_else(|error| {
-                tracing::error!("cannot release the job, which waits for its lease to run out: {error}")
+                tracing::error!(
+                    "cannot release the job, which waits for its lease to run out: {error}"
+                )
             });
         };
         held.instrument(span).await;
@@ -167,11 +189,24 @@ impl Worker {
             Some(&github::Error::RateLimited { until, is_ours }) => {
                 if !is_ours {
                     tracing::warn!("{reason}");
-                    store.update_pace(source.installation, |pace| pace.block(now, until.as_millisecond())).await?;
+                    store
+                        .update_pace(source.installation, |pace| {
+                            pace.block(now, until.as_millisecond())
+                        })
+                        .await?;
                 }
-                return store.postpone(job, until.as_millisecond().max(now + 100), job.attempts - 1, &reason).await;
+                return store
+                    .postpone(
+                        job,
+                        until.as_millisecond().max(now + 100),
+                        job.attempts - 1,
+                        &reason,
+                    )
+                    .await;
             }
-            Some(github::Error::Refused { status: 400 | 422, .. }) => job.attempts.max(PARKED_AFTER),
+            Some(github::Error::Refused {
+                status: 400 | 422, ..
+            }) => job.attempts.max(PARKED_AFTER),
             _ => job.attempts,
         };
         self.engine.metrics.failures.inc();

@@ -27,7 +27,10 @@ impl Task {
     pub const TIMERS: [Self; 3] = [Self::CatchUp, Self::Sync, Self::Sweep];
 
     fn of(code: i64) -> Self {
-        Self::TIMERS.into_iter().find(|timer| timer.code() == code).unwrap_or(Self::Issue(code))
+        Self::TIMERS
+            .into_iter()
+            .find(|timer| timer.code() == code)
+            .unwrap_or(Self::Issue(code))
     }
 
     fn code(self) -> i64 {
@@ -65,7 +68,13 @@ pub struct Wish {
 
 impl Wish {
     pub fn new(source: i64, task: Task) -> Self {
-        Self { source, task, is_new: false, sweep: false, delivery: String::new() }
+        Self {
+            source,
+            task,
+            is_new: false,
+            sweep: false,
+            delivery: String::new(),
+        }
     }
 }
 
@@ -114,11 +123,16 @@ pub struct Backlog {
     pub oldest: Option<i64>,
 }
 
-async fn enqueue(connection: &mut AnyConnection, wishes: impl IntoIterator<Item = Wish>) -> Result<()> {
+async fn enqueue(
+    connection: &mut AnyConnection,
+    wishes: impl IntoIterator<Item = Wish>,
+) -> Result<()> {
     // Sorted, so that replicas lock rows in one order; merged, since a statement may touch a row once.
     let mut merged = BTreeMap::new();
     for wish in wishes {
-        let kept = merged.entry((wish.source, wish.task)).or_insert_with(|| wish.clone());
+        let kept = merged
+            .entry((wish.source, wish.task))
+            .or_insert_with(|| wish.clone());
         (kept.is_new, kept.sweep) = (kept.is_new || wish.is_new, kept.sweep || wish.sweep);
     }
     let mut rest = merged.values().collect_vec();
@@ -126,7 +140,12 @@ async fn enqueue(connection: &mut AnyConnection, wishes: impl IntoIterator<Item 
         // Batches come in a few sizes only, so that their prepared statements are reused.
         let batch = rest.drain(..1 << rest.len().ilog2().min(7)).collect_vec();
         let row = |index: usize| {
-            format!("({}, $1, $1)", (0..6).map(|column| format!("${}", 2 + 6 * index + column)).join(", "))
+            format!(
+                "({}, $1, $1)",
+                (0..6)
+                    .map(|column| format!("${}", 2 + 6 * index + column))
+                    .join(", ")
+            )
         };
         let sql = format!(
             "INSERT INTO jobs (source, task, background, is_new, sweep, delivery, created, due) VALUES {}
@@ -140,9 +159,17 @@ async fn enqueue(connection: &mut AnyConnection, wishes: impl IntoIterator<Item 
         let mut statement = query(AssertSqlSafe(sql)).bind(now());
         for wish in batch {
             let is_background = wish.sweep || matches!(wish.task, Task::Sync | Task::Sweep);
-            let numbers = [wish.source, wish.task.code(), is_background.into(), wish.is_new.into(), wish.sweep.into()];
-            statement =
-                numbers.into_iter().fold(statement, |statement, number| statement.bind(number)).bind(&wish.delivery);
+            let numbers = [
+                wish.source,
+                wish.task.code(),
+                is_background.into(),
+                wish.is_new.into(),
+                wish.sweep.into(),
+            ];
+            statement = numbers
+                .into_iter()
+                .fold(statement, |statement, number| statement.bind(number))
+                .bind(&wish.delivery);
         }
         statement.execute(&mut *connection).await?;
     }
@@ -164,7 +191,8 @@ impl Store {
                 Hint::Issue(hint) => {
                     let source = hint.repository.id;
                     if seen.insert(source)
-                        && sources::upsert(&mut transaction, &hint.repository, hint.installation).await?
+                        && sources::upsert(&mut transaction, &hint.repository, hint.installation)
+                            .await?
                     {
                         wishes.extend(timers_of(source));
                     }
@@ -186,10 +214,18 @@ impl Store {
                         ..Wish::new(source, Task::Issue(hint.number))
                     });
                 }
-                Hint::Repositories { installation, added, removed } => {
+                Hint::Repositories {
+                    installation,
+                    added,
+                    removed,
+                } => {
                     for repository in added {
-                        let is_new = sources::upsert(&mut transaction, repository, *installation).await?;
-                        wishes.extend(timers_of(repository.id).filter(|wish| is_new || wish.task == Task::CatchUp));
+                        let is_new =
+                            sources::upsert(&mut transaction, repository, *installation).await?;
+                        wishes.extend(
+                            timers_of(repository.id)
+                                .filter(|wish| is_new || wish.task == Task::CatchUp),
+                        );
                         query("UPDATE sources SET revision = revision + 1 WHERE id = $1")
                             .bind(repository.id)
                             .execute(&mut *transaction)
@@ -197,7 +233,10 @@ impl Store {
                     }
                     for source in removed {
                         enqueue(&mut transaction, wishes.drain(..)).await?;
-                        query("DELETE FROM sources WHERE id = $1").bind(source).execute(&mut *transaction).await?;
+                        query("DELETE FROM sources WHERE id = $1")
+                            .bind(source)
+                            .execute(&mut *transaction)
+                            .await?;
                         seen.clear();
                     }
                 }
@@ -250,7 +289,8 @@ impl Store {
 
     /// Says whether the lease is still ours.
     pub async fn renew(&self, job: &Job) -> Result<bool> {
-        let renew = query("UPDATE jobs SET due = $4 WHERE source = $1 AND task = $2 AND holder = $3");
+        let renew =
+            query("UPDATE jobs SET due = $4 WHERE source = $1 AND task = $2 AND holder = $3");
         Ok(renew
             .bind(job.source)
             .bind(job.task)
@@ -264,8 +304,15 @@ impl Store {
 
     /// Ends a job that went well. It runs again at `next`, or at once if a hint came meanwhile.
     pub async fn finish(&self, job: &Job, next: Option<i64>) -> Result<()> {
-        let bound = |sql: &'static str| query(sql).bind(job.source).bind(job.task).bind(&job.holder).bind(job.hints);
-        let delete = "DELETE FROM jobs WHERE source = $1 AND task = $2 AND holder = $3 AND hints = $4";
+        let bound = |sql: &'static str| {
+            query(sql)
+                .bind(job.source)
+                .bind(job.task)
+                .bind(&job.holder)
+                .bind(job.hints)
+        };
+        let delete =
+            "DELETE FROM jobs WHERE source = $1 AND task = $2 AND holder = $3 AND hints = $4";
         if next.is_none() && bound(delete).execute(&self.pool).await?.rows_affected() > 0 {
             return Ok(());
         }
@@ -273,37 +320,68 @@ impl Store {
             "UPDATE jobs SET holder = '', attempts = 0, error = '', sweep = CASE WHEN hints = $4 THEN 0 ELSE sweep END,
                 due = CASE WHEN hints = $4 THEN $6 ELSE $5 END, created = CASE WHEN hints = $4 THEN $6 ELSE $5 END
             WHERE source = $1 AND task = $2 AND holder = $3";
-        bound(release).bind(now()).bind(next.unwrap_or_default()).execute(&self.pool).await.map(drop)
+        bound(release)
+            .bind(now())
+            .bind(next.unwrap_or_default())
+            .execute(&self.pool)
+            .await
+            .map(drop)
     }
 
     /// Gives a job back, to be tried again at `due`.
     pub async fn postpone(&self, job: &Job, due: i64, attempts: i64, error: &str) -> Result<()> {
         let sql = "UPDATE jobs SET holder = '', due = $4, attempts = $5, error = $6 WHERE source = $1 AND task = $2 AND holder = $3";
-        let statement = query(sql).bind(job.source).bind(job.task).bind(&job.holder).bind(due).bind(attempts);
-        statement.bind(error.replace('\0', " ")).execute(&self.pool).await.map(drop)
+        let statement = query(sql)
+            .bind(job.source)
+            .bind(job.task)
+            .bind(&job.holder)
+            .bind(due)
+            .bind(attempts);
+        statement
+            .bind(error.replace('\0', " "))
+            .execute(&self.pool)
+            .await
+            .map(drop)
     }
 
     /// The name and last error of each job that has failed at least so often.
     pub async fn failures(&self, least_attempts: i64) -> Result<Vec<(String, String)>> {
         let sql = "SELECT name, task, error FROM jobs JOIN sources ON id = source WHERE attempts >= $1 AND error <> '' ORDER BY created LIMIT 500";
-        let rows: Vec<(String, i64, String)> = query_as(sql).bind(least_attempts).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(name, task, error)| (format!("{name} {}", Task::of(task)), error)).collect())
+        let rows: Vec<(String, i64, String)> = query_as(sql)
+            .bind(least_attempts)
+            .fetch_all(&self.pool)
+            .await?;
+        Ok(rows
+            .into_iter()
+            .map(|(name, task, error)| (format!("{name} {}", Task::of(task)), error))
+            .collect())
     }
 
     /// Between runs of the Action: drops the timers, and keeps unfinished issues for after the next run's own.
     pub async fn shelve_jobs(&self) -> Result<()> {
-        query("DELETE FROM jobs WHERE task < 0").execute(&self.pool).await?;
-        query("UPDATE jobs SET background = 1, holder = ''").execute(&self.pool).await.map(drop)
+        query("DELETE FROM jobs WHERE task < 0")
+            .execute(&self.pool)
+            .await?;
+        query("UPDATE jobs SET background = 1, holder = ''")
+            .execute(&self.pool)
+            .await
+            .map(drop)
     }
 
     /// Makes every failing job due now, and says how many there were.
     pub async fn retry_failing(&self) -> Result<u64> {
         let sql = "UPDATE jobs SET attempts = 1, due = $1 WHERE holder = '' AND attempts > 2";
-        Ok(query(sql).bind(now()).execute(&self.pool).await?.rows_affected())
+        Ok(query(sql)
+            .bind(now())
+            .execute(&self.pool)
+            .await?
+            .rows_affected())
     }
 
     pub async fn next_due(&self) -> Result<Option<i64>> {
-        query_scalar("SELECT MIN(due) FROM jobs").fetch_one(&self.pool).await
+        query_scalar("SELECT MIN(due) FROM jobs")
+            .fetch_one(&self.pool)
+            .await
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {

@@ -50,30 +50,47 @@ impl Store {
         sqlx::any::install_default_drivers();
         let options = AnyPoolOptions::new().acquire_timeout(Duration::from_secs(5));
         let pool = match url.split_once(':') {
-            Some(("postgres" | "postgresql", _)) => {
-                options.max_connections(10).connect(url).await.context("cannot connect to PostgreSQL")?
-            }
+            Some(("postgres" | "postgresql", _)) => options
+                .max_connections(10)
+                .connect(url)
+                .await
+                .context("cannot connect to PostgreSQL")?,
             Some(("sqlite", path)) => {
                 // SQLite has one writer anyway, and waiting for a connection is fairer than its busy loop.
-                let options =
-                    options.max_connections(1).idle_timeout(None).max_lifetime(None).test_before_acquire(false);
+                let options = options
+                    .max_connections(1)
+                    .idle_timeout(None)
+                    .max_lifetime(None)
+                    .test_before_acquire(false);
                 let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST";
                 let options = options.after_connect(move |connection, _| {
                     Box::pin(async move { connection.execute(pragmas).await.map(drop) })
                 });
-                let url = if url == IN_MEMORY || url.contains('?') { url.into() } else { format!("{url}?mode=rwc") };
-                options
-                    .connect(&url)
-                    .await
-                    .with_context(|| format!("cannot open the database {}", path.trim_start_matches("//")))?
+                let url = if url == IN_MEMORY || url.contains('?') {
+                    url.into()
+                } else {
+                    format!("{url}?mode=rwc")
+                };
+                options.connect(&url).await.with_context(|| {
+                    format!("cannot open the database {}", path.trim_start_matches("//"))
+                })?
             }
             _ => anyhow::bail!("the database URL must start with sqlite:// or postgres://"),
         };
         let migration = |(version, sql): (i64, &'static str)| {
-            Migration::new(version, "".into(), MigrationType::Simple, sql.into_sql_str(), false)
+            Migration::new(
+                version,
+                "".into(),
+                MigrationType::Simple,
+                sql.into_sql_str(),
+                false,
+            )
         };
         let migrator = Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
-        migrator.run(&pool).await.context("cannot migrate the database; was it written by a later firstlook?")?;
+        migrator
+            .run(&pool)
+            .await
+            .context("cannot migrate the database; was it written by a later firstlook?")?;
         Ok(Self { pool })
     }
 

@@ -32,7 +32,11 @@ impl Source {
 }
 
 /// Adds a repository or brings it up to date, and says whether it is new.
-pub(super) async fn upsert(connection: &mut AnyConnection, repository: &Repository, installation: i64) -> Result<bool> {
+pub(super) async fn upsert(
+    connection: &mut AnyConnection,
+    repository: &Repository,
+    installation: i64,
+) -> Result<bool> {
     let bound = |sql: &'static str| {
         query(sql)
             .bind(repository.id)
@@ -41,7 +45,12 @@ pub(super) async fn upsert(connection: &mut AnyConnection, repository: &Reposito
             .bind(i64::from(repository.private.unwrap_or(true)))
     };
     let insert = "INSERT INTO sources (id, name, installation, private, first_seen) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
-    let is_new = bound(insert).bind(now()).execute(&mut *connection).await?.rows_affected() > 0;
+    let is_new = bound(insert)
+        .bind(now())
+        .execute(&mut *connection)
+        .await?
+        .rows_affected()
+        > 0;
     // A delivery from a repository's own hook names no installation.
     let update =
         "UPDATE sources SET name = $2, installation = CASE WHEN $3 = $5 THEN installation ELSE $3 END, private = $4
@@ -53,45 +62,78 @@ pub(super) async fn upsert(connection: &mut AnyConnection, repository: &Reposito
 impl Store {
     pub async fn add_source(&self, repository: &Repository, installation: i64) -> Result<Source> {
         upsert(&mut *self.pool.acquire().await?, repository, installation).await?;
-        self.source(repository.id).await?.ok_or(sqlx::Error::RowNotFound)
+        self.source(repository.id)
+            .await?
+            .ok_or(sqlx::Error::RowNotFound)
     }
 
     pub async fn source(&self, id: i64) -> Result<Option<Source>> {
-        query_as("SELECT * FROM sources WHERE id = $1").bind(id).fetch_optional(&self.pool).await
+        query_as("SELECT * FROM sources WHERE id = $1")
+            .bind(id)
+            .fetch_optional(&self.pool)
+            .await
     }
 
     pub async fn sources(&self) -> Result<Vec<Source>> {
-        query_as("SELECT * FROM sources ORDER BY name").fetch_all(&self.pool).await
+        query_as("SELECT * FROM sources ORDER BY name")
+            .fetch_all(&self.pool)
+            .await
     }
 
     /// Removes a source with all of its data.
     pub async fn remove_source(&self, id: i64) -> Result<()> {
-        query("DELETE FROM sources WHERE id = $1").bind(id).execute(&self.pool).await.map(drop)
+        query("DELETE FROM sources WHERE id = $1")
+            .bind(id)
+            .execute(&self.pool)
+            .await
+            .map(drop)
     }
 
     /// Moves the first sight of repositories that were synced long ago, and never served, to now.
     /// The issues in between existed before firstlook was installed.
     pub async fn forget_early_sight(&self, before: i64) -> Result<()> {
         let sql = "UPDATE sources SET first_seen = $1 WHERE served_at = 0 AND first_seen < $2";
-        query(sql).bind(now()).bind(before).execute(&self.pool).await.map(drop)
+        query(sql)
+            .bind(now())
+            .bind(before)
+            .execute(&self.pool)
+            .await
+            .map(drop)
     }
 
     pub async fn note<T: DeserializeOwned + Default>(&self, source: i64, name: &str) -> Result<T> {
         let sql = "SELECT value FROM notes WHERE source = $1 AND name = $2";
-        let value: Option<String> = query_scalar(sql).bind(source).bind(name).fetch_optional(&self.pool).await?;
+        let value: Option<String> = query_scalar(sql)
+            .bind(source)
+            .bind(name)
+            .fetch_optional(&self.pool)
+            .await?;
         value.map_or_else(|| Ok(T::default()), |value| decode(&value))
     }
 
     /// Says whether the note changed, which only one of several replicas will be told.
     pub async fn set_note(&self, source: i64, name: &str, value: &impl Serialize) -> Result<bool> {
         let sql = "INSERT INTO notes VALUES ($1, $2, $3) ON CONFLICT (source, name) DO UPDATE SET value = $3 WHERE notes.value <> $3";
-        Ok(query(sql).bind(source).bind(name).bind(encode(value)).execute(&self.pool).await?.rows_affected() > 0)
+        Ok(query(sql)
+            .bind(source)
+            .bind(name)
+            .bind(encode(value))
+            .execute(&self.pool)
+            .await?
+            .rows_affected()
+            > 0)
     }
 
     async fn versioned_pace(&self, installation: i64) -> Result<(i64, Pace)> {
         let sql = "SELECT version, pace FROM pacing WHERE installation = $1";
-        let row: Option<(i64, String)> = query_as(sql).bind(installation).fetch_optional(&self.pool).await?;
-        row.map_or_else(|| Ok((0, Pace::default())), |(version, pace)| Ok((version, decode(&pace)?)))
+        let row: Option<(i64, String)> = query_as(sql)
+            .bind(installation)
+            .fetch_optional(&self.pool)
+            .await?;
+        row.map_or_else(
+            || Ok((0, Pace::default())),
+            |(version, pace)| Ok((version, decode(&pace)?)),
+        )
     }
 
     pub async fn pace(&self, installation: i64) -> Result<Pace> {
@@ -99,7 +141,11 @@ impl Store {
     }
 
     /// Applies `change`, again if another worker changed the pace meanwhile.
-    pub async fn update_pace<T>(&self, installation: i64, change: impl Fn(&mut Pace) -> T) -> Result<T> {
+    pub async fn update_pace<T>(
+        &self,
+        installation: i64,
+        change: impl Fn(&mut Pace) -> T,
+    ) -> Result<T> {
         let sql = "INSERT INTO pacing VALUES ($1, $2 + 1, $3)
             ON CONFLICT (installation) DO UPDATE SET version = $2 + 1, pace = $3 WHERE pacing.version = $2";
         loop {

@@ -12,7 +12,10 @@ use sha2::{Digest, Sha256};
 
 /// Wraps a reader so that it yields UTF-8, whatever byte-order mark it starts with.
 pub fn decoded(reader: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(reader)
 }
 
 /// Reads a whole text. Bytes that are not UTF-8 become U+FFFD.
@@ -51,14 +54,17 @@ pub fn list<S: AsRef<str>>(items: &[S]) -> String {
 
 /// Whether `names` holds `name`. GitHub ignores case in logins and labels.
 pub fn among<S: AsRef<str>>(names: impl IntoIterator<Item = S>, name: &str) -> bool {
-    names.into_iter().any(|other| other.as_ref().eq_ignore_ascii_case(name))
+    names
+        .into_iter()
+        .any(|other| other.as_ref().eq_ignore_ascii_case(name))
 }
 
 /// Declares a regex that is compiled on first use. ASCII classes keep that quick.
 macro_rules! regex {
     ($pattern:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid built-in regex"));
+        static REGEX: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new($pattern).expect("a valid built-in regex")
+        });
         &*REGEX
     }};
 }

@@ -5,11 +5,12 @@ use std::{borrow::Cow, sync::LazyLock};
 use regex::bytes::{Captures, Regex};
 
 /// Colour codes: whole, spelled out, or with the escape byte lost on the way.
-const COLOUR: &str =
-    r"(?:\x1b|\^\[|\xEF\xBF\xBD|\\u001[bB]|\\033|\\x1[bB])\[[0-9;?]*[A-Za-z]|\[(?:0|00|1|01|3[0-9])(?:m|;[0-9;]*m)";
-const ESCAPES: &str = r"\\[nrt]|\\u00[0-9a-fA-F]{2}|&(?:lt|gt|amp|quot|#39);|\xC2\xA0|\xE2\x80[\x8B\x98\x99\x9C\x9D]";
+const COLOUR: &str = r"(?:\x1b|\^\[|\xEF\xBF\xBD|\\u001[bB]|\\033|\\x1[bB])\[[0-9;?]*[A-Za-z]|\[(?:0|00|1|01|3[0-9])(?:m|;[0-9;]*m)";
+const ESCAPES: &str =
+    r"\\[nrt]|\\u00[0-9a-fA-F]{2}|&(?:lt|gt|amp|quot|#39);|\xC2\xA0|\xE2\x80[\x8B\x98\x99\x9C\x9D]";
 
-pub(super) static NOISE: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{COLOUR}|{ESCAPES}")));
+pub(super) static NOISE: LazyLock<Regex> =
+    LazyLock::new(|| compile(&format!("{COLOUR}|{ESCAPES}")));
 static COLOURS: LazyLock<Regex> = LazyLock::new(|| compile(COLOUR));
 
 fn compile(pattern: &str) -> Regex {

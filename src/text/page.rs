@@ -55,7 +55,9 @@ fn fold_into(squeezed: &mut Vec<u8>, scratch: &mut [u8; ROW_BYTES], raw: &[u8]) 
         length += usize::from(folded != 0);
     };
     let (words, rest) = raw.as_chunks::<8>();
-    words.iter().for_each(|word| word.iter().for_each(&mut fold));
+    words
+        .iter()
+        .for_each(|word| word.iter().for_each(&mut fold));
     rest.iter().for_each(fold);
     squeezed.extend_from_slice(&scratch[..length]);
 }
@@ -66,9 +68,16 @@ impl<'a> Page<'a> {
         let mut rows = Vec::with_capacity(raw.len() / 128 + 2);
         let mut noise = NOISE.find_iter(raw).peekable();
         let (mut at, mut line) = (0, 0);
-        for line_end in memchr::memchr_iter(b'\n', raw).map(|newline| newline + 1).chain([raw.len()]) {
+        for line_end in memchr::memchr_iter(b'\n', raw)
+            .map(|newline| newline + 1)
+            .chain([raw.len()])
+        {
             while at < line_end {
-                rows.push(Row { raw: at as u32, squeezed: squeezed.len() as u32, line });
+                rows.push(Row {
+                    raw: at as u32,
+                    squeezed: squeezed.len() as u32,
+                    line,
+                });
                 let row_end = line_end.min(at + ROW_BYTES);
                 while let Some(skipped) = noise.next_if(|next| next.start() < row_end) {
                     fold_into(&mut squeezed, &mut scratch, &raw[at..skipped.start()]);
@@ -79,8 +88,16 @@ impl<'a> Page<'a> {
             }
             line += 1;
         }
-        rows.push(Row { raw: raw.len() as u32, squeezed: squeezed.len() as u32, line: u32::MAX });
-        Self { raw, squeezed, rows }
+        rows.push(Row {
+            raw: raw.len() as u32,
+            squeezed: squeezed.len() as u32,
+            line: u32::MAX,
+        });
+        Self {
+            raw,
+            squeezed,
+            rows,
+        }
     }
 
     pub fn squeezed(&self) -> &[u8] {
@@ -93,12 +110,17 @@ impl<'a> Page<'a> {
 
     /// The squeezed offset of each row that has any text.
     pub fn row_starts(&self) -> impl Iterator<Item = usize> {
-        self.rows.windows(2).filter(|pair| pair[0].squeezed < pair[1].squeezed).map(|pair| pair[0].squeezed as usize)
+        self.rows
+            .windows(2)
+            .filter(|pair| pair[0].squeezed < pair[1].squeezed)
+            .map(|pair| pair[0].squeezed as usize)
     }
 
     /// The row that holds this squeezed offset.
     pub fn row_at(&self, offset: usize) -> usize {
-        self.rows[..self.row_count()].partition_point(|row| row.squeezed as usize <= offset).saturating_sub(1)
+        self.rows[..self.row_count()]
+            .partition_point(|row| row.squeezed as usize <= offset)
+            .saturating_sub(1)
     }
 
     /// The row's line, from 0.
@@ -125,17 +147,29 @@ impl<'a> Page<'a> {
 
     /// The rows of the message that `row` is part of: its line, with those that it wraps from or onto.
     pub fn record(&self, row: usize) -> Range<usize> {
-        let before = (1..=row).rev().take(RECORD_ROWS).take_while(|&row| self.continues(row)).count();
-        let after = (row + 1..self.row_count()).take(RECORD_ROWS).take_while(|&row| self.continues(row)).count();
+        let before = (1..=row)
+            .rev()
+            .take(RECORD_ROWS)
+            .take_while(|&row| self.continues(row))
+            .count();
+        let after = (row + 1..self.row_count())
+            .take(RECORD_ROWS)
+            .take_while(|&row| self.continues(row))
+            .count();
         row - before..row + 1 + after
     }
 
     /// The row on which this one's message begins: the start of its line, or of the line that it is indented under.
     pub fn opening_row(&self, row: usize) -> usize {
         let goes_on = |&row: &usize| {
-            self.rows[row].line == self.rows[row - 1].line || matches!(self.text(row..row + 1), [b' ' | b'\t', ..])
+            self.rows[row].line == self.rows[row - 1].line
+                || matches!(self.text(row..row + 1), [b' ' | b'\t', ..])
         };
-        row - (1..=row).rev().take(RECORD_ROWS * RECORD_ROWS).take_while(goes_on).count()
+        row - (1..=row)
+            .rev()
+            .take(RECORD_ROWS * RECORD_ROWS)
+            .take_while(goes_on)
+            .count()
     }
 
     fn continues(&self, row: usize) -> bool {
@@ -146,10 +180,19 @@ impl<'a> Page<'a> {
 
     /// The whole lines that a squeezed span touches, as far as its record reaches.
     pub fn lines_around(&self, span: &Range<usize>) -> String {
-        let (first, last) = (self.row_at(span.start), self.row_at(span.end.saturating_sub(1).max(span.start)));
+        let (first, last) = (
+            self.row_at(span.start),
+            self.row_at(span.end.saturating_sub(1).max(span.start)),
+        );
         let same_line = |a: usize, b: usize| self.rows[a].line == self.rows[b].line;
-        let start = self.record(first).find(|&row| same_line(row, first)).unwrap_or(first);
-        let end = self.record(last).rfind(|&row| same_line(row, last)).unwrap_or(last);
+        let start = self
+            .record(first)
+            .find(|&row| same_line(row, first))
+            .unwrap_or(first);
+        let end = self
+            .record(last)
+            .rfind(|&row| same_line(row, last))
+            .unwrap_or(last);
         uncoloured(self.text(start..end + 1))
     }
 }

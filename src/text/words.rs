@@ -15,7 +15,10 @@ pub struct Words {
 
 impl From<Vec<String>> for Words {
     fn from(phrases: Vec<String>) -> Self {
-        Self { phrases, finder: OnceLock::new() }
+        Self {
+            phrases,
+            finder: OnceLock::new(),
+        }
     }
 }
 
@@ -27,20 +30,30 @@ impl Words {
                 .kind(Some(AhoCorasickKind::ContiguousNFA))
                 .build(&self.phrases)
         };
-        self.finder.get_or_init(|| build().expect("a rules file is too small to overflow the automaton"))
+        self.finder
+            .get_or_init(|| build().expect("a rules file is too small to overflow the automaton"))
     }
 
     /// Each phrase's index and place, leftmost first. Of two that overlap, the longer is kept.
     pub fn find(&self, text: &str) -> Vec<(usize, Range<usize>)> {
         let bytes = text.as_bytes();
-        let splits_word =
-            |at: usize| at > 0 && at < bytes.len() && bytes[at - 1..=at].iter().all(u8::is_ascii_alphanumeric);
-        let whole =
-            |found: &aho_corasick::Match| !found.is_empty() && !splits_word(found.start()) && !splits_word(found.end());
-        let mut found: Vec<_> = self.finder().find_overlapping_iter(text).filter(whole).collect();
+        let splits_word = |at: usize| {
+            at > 0 && at < bytes.len() && bytes[at - 1..=at].iter().all(u8::is_ascii_alphanumeric)
+        };
+        let whole = |found: &aho_corasick::Match| {
+            !found.is_empty() && !splits_word(found.start()) && !splits_word(found.end())
+        };
+        let mut found: Vec<_> = self
+            .finder()
+            .find_overlapping_iter(text)
+            .filter(whole)
+            .collect();
         found.sort_by_key(|found| (found.start(), usize::MAX - found.end()));
         found.dedup_by(|next, kept| next.start() < kept.end());
-        found.iter().map(|found| (found.pattern().as_usize(), found.range())).collect()
+        found
+            .iter()
+            .map(|found| (found.pattern().as_usize(), found.range()))
+            .collect()
     }
 
     pub fn any_in(&self, text: &str) -> bool {
@@ -48,7 +61,9 @@ impl Words {
     }
 
     pub fn starts(&self, text: &str) -> bool {
-        self.find(text).first().is_some_and(|(_, place)| place.start == 0)
+        self.find(text)
+            .first()
+            .is_some_and(|(_, place)| place.start == 0)
     }
 
     /// The text without these phrases.
@@ -64,7 +79,10 @@ impl Words {
 
 /// Lower-case words with single spaces, so that headings compare whatever their markup.
 pub fn key(text: &str) -> String {
-    let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     words.join(" ").to_lowercase()
 }
 

@@ -34,7 +34,9 @@ impl TryFrom<String> for Kind {
         match name.to_lowercase().as_str() {
             "bugzilla" => Ok(Self::Bugzilla),
             "jira" => Ok(Self::Jira),
-            _ => Err(format!("a tracker's kind is \"bugzilla\" or \"jira\", not \"{name}\"")),
+            _ => Err(format!(
+                "a tracker's kind is \"bugzilla\" or \"jira\", not \"{name}\""
+            )),
         }
     }
 }
@@ -59,7 +61,16 @@ pub struct Tracker {
 }
 
 fn usual_fixed_resolutions() -> Vec<String> {
-    ["FIXED", "ERRATA", "CURRENTRELEASE", "NEXTRELEASE", "Done", "Done-Errata"].map(String::from).into()
+    [
+        "FIXED",
+        "ERRATA",
+        "CURRENTRELEASE",
+        "NEXTRELEASE",
+        "Done",
+        "Done-Errata",
+    ]
+    .map(String::from)
+    .into()
 }
 
 #[derive(Default)]
@@ -107,11 +118,17 @@ pub struct Http(reqwest::Client);
 
 impl Http {
     pub fn new() -> reqwest::Result<Self> {
-        let builder = reqwest::Client::builder().user_agent("firstlook").redirect(reqwest::redirect::Policy::none());
+        let builder = reqwest::Client::builder()
+            .user_agent("firstlook")
+            .redirect(reqwest::redirect::Policy::none());
         builder.timeout(Duration::from_secs(120)).build().map(Self)
     }
 
-    async fn get(&self, url: String, query: &[(&str, &str)]) -> anyhow::Result<(StatusCode, Value)> {
+    async fn get(
+        &self,
+        url: String,
+        query: &[(&str, &str)],
+    ) -> anyhow::Result<(StatusCode, Value)> {
         let response = self
             .0
             .get(url)
@@ -138,7 +155,13 @@ impl Tracker {
     }
 
     pub fn label(&self) -> String {
-        format!("{} {}", self.base(), self.product.as_deref().unwrap_or_default()).trim().into()
+        format!(
+            "{} {}",
+            self.base(),
+            self.product.as_deref().unwrap_or_default()
+        )
+        .trim()
+        .into()
     }
 
     /// Its id among the store's sources.
@@ -164,21 +187,34 @@ impl Tracker {
     /// A bug's name and address.
     pub fn link(&self, key: &str) -> (String, String) {
         match self.kind {
-            Kind::Bugzilla => (format!("Bugzilla {key}"), format!("{}/show_bug.cgi?id={key}", self.base())),
+            Kind::Bugzilla => (
+                format!("Bugzilla {key}"),
+                format!("{}/show_bug.cgi?id={key}", self.base()),
+            ),
             Kind::Jira => (key.into(), format!("{}/browse/{key}", self.base())),
         }
     }
 
     /// The key of the bug that a link leads to, if it leads to this tracker.
     pub fn key_in(&self, link: &str) -> Option<String> {
-        let host = |url: &str| Url::parse(url).ok().map(|url| (url.host_str().map(String::from), url.port()));
+        let host = |url: &str| {
+            Url::parse(url)
+                .ok()
+                .map(|url| (url.host_str().map(String::from), url.port()))
+        };
         let shape = match self.kind {
             Kind::Bugzilla => text::regex!(r"(?:show_bug\.cgi\?id=|/)([0-9]+)(?:#.*)?$"),
             Kind::Jira => text::regex!(r"/browse/([A-Z][A-Z0-9_]*-[0-9]+)"),
         };
-        let is_ours =
-            self.former_urls.iter().chain([&self.url]).any(|url| host(url).is_some_and(|own| Some(own) == host(link)));
-        shape.captures(link).filter(|_| is_ours).map(|key| key[1].into())
+        let is_ours = self
+            .former_urls
+            .iter()
+            .chain([&self.url])
+            .any(|url| host(url).is_some_and(|own| Some(own) == host(link)));
+        shape
+            .captures(link)
+            .filter(|_| is_ours)
+            .map(|key| key[1].into())
     }
 
     /// `None` for a bug that is missing or restricted.
@@ -198,8 +234,15 @@ impl Tracker {
         };
         // Jira reads a query's times in its own zone, so the next pass overlaps this one by a day.
         *cursor = match page.is_last {
-            true => Cursor { since: started - jiff::SignedDuration::from_hours(24), ..Cursor::default() },
-            false => Cursor { offset: cursor.offset + page.received, token: page.token, ..cursor.clone() },
+            true => Cursor {
+                since: started - jiff::SignedDuration::from_hours(24),
+                ..Cursor::default()
+            },
+            false => Cursor {
+                offset: cursor.offset + page.received,
+                token: page.token,
+                ..cursor.clone()
+            },
         };
         Ok(page.bugs)
     }
@@ -207,17 +250,27 @@ impl Tracker {
     /// Whether the tracker answers, and has the product.
     pub async fn check(&self, http: &Http) -> anyhow::Result<String> {
         if self.product.is_none() {
-            return self.lookup(http, &self.key_of(1)).await.map(|_| "it answers".into());
+            return self
+                .lookup(http, &self.key_of(1))
+                .await
+                .map(|_| "it answers".into());
         }
-        let mut recent = Cursor { since: Timestamp::now() - jiff::SignedDuration::from_hours(24), ..Cursor::default() };
-        self.page(http, &mut recent).await.map(|_| "it answers searches".into())
+        let mut recent = Cursor {
+            since: Timestamp::now() - jiff::SignedDuration::from_hours(24),
+            ..Cursor::default()
+        };
+        self.page(http, &mut recent)
+            .await
+            .map(|_| "it answers searches".into())
     }
 
     /// A bug's present state in words, following duplicates to their original.
     pub async fn describe(&self, http: &Http, bug: Bug) -> String {
         let (mut bug, mut original) = (bug, None);
         for _ in 0..MOST_HOPS {
-            let Some(key) = bug.duplicate_of.take().filter(|_| !bug.is_open) else { break };
+            let Some(key) = bug.duplicate_of.take().filter(|_| !bug.is_open) else {
+                break;
+            };
             let (name, url) = self.link(&key);
             let phrase = original.insert(format!("duplicate of [{name}]({url})"));
             match self.lookup(http, &key).await {
@@ -227,9 +280,17 @@ impl Tracker {
         }
         // What a tracker's users typed is shown as text.
         let shown = |text: &str| {
-            if text::regex!(r"^[0-9][0-9.]*z?$").is_match(text) { text.into() } else { code(&text::clip(text, 60)) }
+            if text::regex!(r"^[0-9][0-9.]*z?$").is_match(text) {
+                text.into()
+            } else {
+                code(&text::clip(text, 60))
+            }
         };
-        let state = match (bug.is_open, among(&self.fixed_resolutions, &bug.resolution), bug.fixed_in.first()) {
+        let state = match (
+            bug.is_open,
+            among(&self.fixed_resolutions, &bug.resolution),
+            bug.fixed_in.first(),
+        ) {
             (true, ..) => "open".into(),
             (_, true, Some(version)) => format!("fixed in {}", shown(version)),
             (_, true, None) => "fixed".into(),

@@ -22,7 +22,11 @@ const HEADERS: [(&str, &str); 5] = [
 
 pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
-    let header = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let header = |name: &str| {
+        headers
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
+    };
     let host = header("host").unwrap_or_default();
     // Another site can point its own name at this machine, and would then count as the same origin.
     let is_our_name = host.parse::<Authority>().is_ok_and(|authority| {
@@ -40,7 +44,9 @@ pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: N
     }
     let is_same_origin = match (header("sec-fetch-site"), header("origin")) {
         (Some(site), _) => matches!(site, "same-origin" | "none"),
-        (None, Some(origin)) => origin.split_once("://").is_some_and(|(_, origin)| origin == host),
+        (None, Some(origin)) => origin
+            .split_once("://")
+            .is_some_and(|(_, origin)| origin == host),
         (None, None) => true,
     };
     if !is_same_origin && !request.method().is_safe() {
@@ -48,7 +54,9 @@ pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: N
     }
     let mut response = next.run(request).await;
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }

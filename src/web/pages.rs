@@ -34,7 +34,10 @@ struct Item {
 
 impl Item {
     fn of(issue: &Issue, now: jiff::Timestamp) -> Self {
-        let url = issue.html_url.clone().filter(|url| url.starts_with("https://") || url.starts_with("http://"));
+        let url = issue
+            .html_url
+            .clone()
+            .filter(|url| url.starts_with("https://") || url.starts_with("http://"));
         Self {
             number: issue.number,
             title: issue.title.clone(),
@@ -45,7 +48,10 @@ impl Item {
 }
 
 fn items(records: &[Record], now: jiff::Timestamp) -> impl Fn(&[i64]) -> Vec<Item> {
-    let by_number: HashMap<_, _> = records.iter().map(|record| (record.issue.number, &record.issue)).collect();
+    let by_number: HashMap<_, _> = records
+        .iter()
+        .map(|record| (record.issue.number, &record.issue))
+        .collect();
     move |numbers| {
         numbers
             .iter()
@@ -98,7 +104,11 @@ pub(super) async fn overview(State(site): State<Arc<Site>>, Query(choice): Query
         total: bars.iter().map(|bar| bar.total).sum(),
         explained: bars.iter().map(|bar| bar.explained).sum(),
         waiting: overview::waiting(&records).len(),
-        withdrawn: overview.withdrawn.iter().map(|(id, numbers)| (id.clone(), items(numbers))).collect(),
+        withdrawn: overview
+            .withdrawn
+            .iter()
+            .map(|(id, numbers)| (id.clone(), items(numbers)))
+            .collect(),
         bars,
         overview,
     })
@@ -122,8 +132,17 @@ pub(super) async fn waiting(State(site): State<Arc<Site>>, Query(choice): Query<
         Site::Live(engine) => engine.store.failures(PARKED_AFTER).await?,
         Site::File { .. } => Vec::new(),
     };
-    let issues = waiting.iter().take(MOST_WAITING).map(|issue| Item::of(issue, now)).collect();
-    render(&WaitingPage { frame: view.frame, issues, total: waiting.len(), parked })
+    let issues = waiting
+        .iter()
+        .take(MOST_WAITING)
+        .map(|issue| Item::of(issue, now))
+        .collect();
+    render(&WaitingPage {
+        frame: view.frame,
+        issues,
+        total: waiting.len(),
+        parked,
+    })
 }
 
 pub(super) async fn retry(State(site): State<Arc<Site>>) -> Result<Redirect, Trouble> {
@@ -140,9 +159,14 @@ struct UnexplainedPage {
     suggestions: Vec<(Suggestion, Vec<Item>)>,
 }
 
-pub(super) async fn unexplained(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Page {
+pub(super) async fn unexplained(
+    State(site): State<Arc<Site>>,
+    Query(choice): Query<Choice>,
+) -> Page {
     let view = site.view(&choice).await?;
-    let (records, now) = site.records(&view, Select::Newest(suggest::NEWEST as i64), Detail::Body).await?;
+    let (records, now) = site
+        .records(&view, Select::Newest(suggest::NEWEST as i64), Detail::Body)
+        .await?;
     let page = tokio::task::spawn_blocking(move || {
         let found = suggest::for_history(&records, &view.rules, &view.templates);
         let items = items(&records, now);
@@ -150,7 +174,10 @@ pub(super) async fn unexplained(State(site): State<Arc<Site>>, Query(choice): Qu
             .into_iter()
             .map(|suggestion| (items(&suggestion.issues), suggestion))
             .map(|(items, suggestion)| (suggestion, items));
-        UnexplainedPage { frame: view.frame, suggestions: suggestions.collect() }
+        UnexplainedPage {
+            frame: view.frame,
+            suggestions: suggestions.collect(),
+        }
     });
     render(&page.await?)
 }

@@ -56,32 +56,59 @@ struct Outcome {
 }
 
 pub(super) async fn empty(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Page {
-    let input = Input { rules: STARTER.into(), ..Input::default() };
-    render(&Playground { frame: site.view(&choice).await?.frame, input, problems: Vec::new(), outcome: None })
+    let input = Input {
+        rules: STARTER.into(),
+        ..Input::default()
+    };
+    render(&Playground {
+        frame: site.view(&choice).await?.frame,
+        input,
+        problems: Vec::new(),
+        outcome: None,
+    })
 }
 
-pub(super) async fn run(State(site): State<Arc<Site>>, Query(choice): Query<Choice>, Form(input): Form<Input>) -> Page {
+pub(super) async fn run(
+    State(site): State<Arc<Site>>,
+    Query(choice): Query<Choice>,
+    Form(input): Form<Input>,
+) -> Page {
     let view = site.view(&choice).await?;
     let page = tokio::task::spawn_blocking(move || {
         let (outcome, problems) = match try_out(&view, &input) {
             Ok(outcome) => (Some(outcome), Vec::new()),
             Err(Problems(problems)) => (None, problems.iter().map(ToString::to_string).collect()),
         };
-        Playground { frame: view.frame, input, problems, outcome }
+        Playground {
+            frame: view.frame,
+            input,
+            problems,
+            outcome,
+        }
     });
     render(&page.await?)
 }
 
 fn try_out(view: &View, input: &Input) -> Result<Outcome, Problems> {
-    let layer = Layer::parse(Source::new("rules", &input.rules), |_| Err("the playground reads no files".into()))?;
+    let layer = Layer::parse(Source::new("rules", &input.rules), |_| {
+        Err("the playground reads no files".into())
+    })?;
     let rules = Rules::compile(&view.stack.overlaid(layer)?)?;
-    let issue = Issue { title: input.title.clone(), body: input.report.clone(), ..Issue::default() };
+    let issue = Issue {
+        title: input.title.clone(),
+        body: input.report.clone(),
+        ..Issue::default()
+    };
     let rehearsal = Rehearsal::new(&issue, None, &rules, &view.templates);
     let (plan, diagnosis) = (rehearsal.plan(&[]), rehearsal.diagnosis);
     let shown_by = |number: u64| {
         let mut findings = diagnosis.findings.iter();
-        let finding = findings
-            .find(|finding| finding.evidence.iter().any(|evidence| evidence.source == BODY && evidence.line == number));
+        let finding = findings.find(|finding| {
+            finding
+                .evidence
+                .iter()
+                .any(|evidence| evidence.source == BODY && evidence.line == number)
+        });
         finding.map(|finding| finding.signature.spec.id.clone())
     };
     Ok(Outcome {
@@ -101,13 +128,23 @@ fn try_out(view: &View, input: &Input) -> Result<Outcome, Problems> {
 fn to_html(markdown: &str) -> String {
     let events = Parser::new(markdown).map(|event| match event {
         Event::Html(html) | Event::InlineHtml(html)
-            if regex!(r"</?(?:sub|br|details|summary)>").replace_all(&html, "").contains('<') =>
+            if regex!(r"</?(?:sub|br|details|summary)>")
+                .replace_all(&html, "")
+                .contains('<') =>
         {
             Event::Text(html)
         }
-        Event::Start(Tag::Link { link_type, dest_url, title, id }) if !dest_url.starts_with("http") => {
-            Event::Start(Tag::Link { link_type, dest_url: "".into(), title, id })
-        }
+        Event::Start(Tag::Link {
+            link_type,
+            dest_url,
+            title,
+            id,
+        }) if !dest_url.starts_with("http") => Event::Start(Tag::Link {
+            link_type,
+            dest_url: "".into(),
+            title,
+            id,
+        }),
         event => event,
     });
     let mut html = String::new();

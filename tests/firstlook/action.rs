@@ -8,7 +8,10 @@ use crate::support::{
 
 async fn scene_with(rules: &str) -> Scene {
     let mut scene = Scene::new().await;
-    scene.desk.variables.retain(|name, _| name.contains("DATABASE") || name.contains("PER_MINUTE"));
+    scene
+        .desk
+        .variables
+        .retain(|name, _| name.contains("DATABASE") || name.contains("PER_MINUTE"));
     let url = scene.github.url.clone();
     for (name, value) in [
         ("API_URL", url.as_str()),
@@ -36,11 +39,20 @@ fn summary(scene: &Scene) -> String {
 #[tokio::test]
 async fn it_comments_before_it_syncs_and_only_once() {
     let mut scene = scene_with("").await;
-    let opened = scene.github.with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    let opened = scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
     scene.github.fail("POST .*/comments", Fault::LoseAnswer);
     run(&mut scene, &opened).await.ok();
-    let position =
-        |part: &str| scene.github.world().requests.iter().position(|request| request.line.contains(part)).unwrap();
+    let position = |part: &str| {
+        scene
+            .github
+            .world()
+            .requests
+            .iter()
+            .position(|request| request.line.contains(part))
+            .unwrap()
+    };
     assert!(position("POST /repos/acme/widget/issues/1/comments") < position("sort=updated"));
     assert_has(&summary(&scene), "Nothing needed changing.");
     scene.new_database().await;
@@ -52,18 +64,29 @@ async fn it_comments_before_it_syncs_and_only_once() {
 async fn a_run_handles_what_dropped_runs_left_and_replays_nothing() {
     let mut scene = scene_with("[commands]\nprow = true").await;
     let last = scene.github.with(|repo| {
-        repo.back(30, |repo| [repo.open("alice", "No workers", NO_WORKERS), repo.comment(1, "alice", "/close")]);
+        repo.back(30, |repo| {
+            [
+                repo.open("alice", "No workers", NO_WORKERS),
+                repo.comment(1, "alice", "/close"),
+            ]
+        });
         repo.clock = jiff::SignedDuration::from_secs(-60);
         repo.comment(1, "alice", "/kind bug");
         repo.comment(1, "alice", "/kind feature")
     });
     run(&mut scene, &last).await.ok();
     assert_eq!(
-        (scene.labels(1).concat(), scene.issue(1)["state"].clone(), scene.posts(1).len()),
+        (
+            scene.labels(1).concat(),
+            scene.issue(1)["state"].clone(),
+            scene.posts(1).len()
+        ),
         ("kind/bugkind/feature".into(), "open".into(), 0)
     );
     assert_has(&summary(&scene), "#1: add kind/bug");
-    scene.github.with(|repo| repo.label(1, "maint", "kind/bug", false));
+    scene
+        .github
+        .with(|repo| repo.label(1, "maint", "kind/bug", false));
     scene.new_database().await;
     run(&mut scene, &last).await.ok();
     assert_eq!(scene.labels(1), ["kind/feature"]);
@@ -81,16 +104,31 @@ async fn the_scheduled_run_sweeps_and_lists() {
             ]
         })
     });
-    run(&mut scene, &("schedule", serde_json::json!({}))).await.ok();
-    assert_eq!((scene.labels(1).concat(), scene.posts(2).len()), ("lifecycle/stale".into(), 0));
-    assert_has(&summary(&scene), "### Waiting on us\n\n- #2 `` `No` workers ``");
+    run(&mut scene, &("schedule", serde_json::json!({})))
+        .await
+        .ok();
+    assert_eq!(
+        (scene.labels(1).concat(), scene.posts(2).len()),
+        ("lifecycle/stale".into(), 0)
+    );
+    assert_has(
+        &summary(&scene),
+        "### Waiting on us\n\n- #2 `` `No` workers ``",
+    );
     assert_has(&summary(&scene), "### Top failures\n\n- GCP worker");
 }
 
 #[tokio::test]
 async fn work_that_failed_fails_the_run() {
     let mut scene = scene_with("").await;
-    let opened = scene.github.with(|repo| repo.open("alice", "No workers", NO_WORKERS));
-    scene.github.fail("POST .*/comments", Fault::Refuse(422, "Validation Failed"));
-    assert_has(&run(&mut scene, &opened).await.failed(), "acme/widget #1 is unfinished");
+    let opened = scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    scene
+        .github
+        .fail("POST .*/comments", Fault::Refuse(422, "Validation Failed"));
+    assert_has(
+        &run(&mut scene, &opened).await.failed(),
+        "acme/widget #1 is unfinished",
+    );
 }

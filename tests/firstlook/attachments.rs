@@ -10,7 +10,8 @@ use crate::support::{
     gzip,
 };
 
-const DNS_LINE: &str = "dial tcp: lookup oauth-openshift.apps.demo.example.com on 172.30.0.10:53: no such host";
+const DNS_LINE: &str =
+    "dial tcp: lookup oauth-openshift.apps.demo.example.com on 172.30.0.10:53: no such host";
 
 fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
@@ -26,7 +27,9 @@ fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
 fn zip(name: &str, contents: &[u8]) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
     let mut archive = zip::ZipWriter::new_stream(&mut bytes);
-    archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+    archive
+        .start_file(name, zip::write::SimpleFileOptions::default())
+        .unwrap();
     archive.write_all(contents).unwrap();
     archive.finish().unwrap();
     bytes.into_inner()
@@ -36,23 +39,44 @@ fn zip(name: &str, contents: &[u8]) -> Vec<u8> {
 fn chatter(minutes: std::ops::Range<u32>) -> String {
     minutes
         .flat_map(|minute| {
-            (0..60).map(move |second| format!("2024-05-01T10:{minute:02}:{second:02}Z kubelet: all is well\n"))
+            (0..60).map(move |second| {
+                format!("2024-05-01T10:{minute:02}:{second:02}Z kubelet: all is well\n")
+            })
         })
         .collect()
 }
 
 fn lead(found: &Value) -> Value {
     let signature = &found["signatures"][0];
-    json!([signature["id"], signature["evidence"][0]["source"], signature["evidence"][0]["line"]])
+    json!([
+        signature["id"],
+        signature["evidence"][0]["source"],
+        signature["evidence"][0]["line"]
+    ])
 }
 
 #[test]
 fn evidence_in_nested_archives_names_its_file_and_line() {
-    let long_name = format!("{}/journal.log.gz", "deep/".repeat(40).trim_end_matches('/'));
+    let long_name = format!(
+        "{}/journal.log.gz",
+        "deep/".repeat(40).trim_end_matches('/')
+    );
     let log = gzip(format!("{}{QUOTA_LINE}\n{}", chatter(0..1), chatter(1..30)).as_bytes());
-    let found =
-        Desk::new().diagnose("all.zip", zip("bundle.tgz", &gzip(&tar(&[("core", &[0; 900]), (&long_name, &log)]))));
-    assert_eq!(lead(&found), json!(["aws-resource-limit", format!("all.zip/bundle.tgz/{long_name}"), 61]));
+    let found = Desk::new().diagnose(
+        "all.zip",
+        zip(
+            "bundle.tgz",
+            &gzip(&tar(&[("core", &[0; 900]), (&long_name, &log)])),
+        ),
+    );
+    assert_eq!(
+        lead(&found),
+        json!([
+            "aws-resource-limit",
+            format!("all.zip/bundle.tgz/{long_name}"),
+            61
+        ])
+    );
     assert_eq!(found["unread"], json!([]));
 }
 
@@ -61,14 +85,30 @@ fn a_line_is_found_wherever_the_blocks_of_a_long_log_part() {
     let (desk, filler) = (Desk::new(), format!("INFO {}\n", "x".repeat(1018)));
     let wrapped = "ERROR Unsupported: Your requested instance type (m4.large) is not supported in your reque\nsted Availability Zone (us-east-1e).\n";
     let places = 240..260;
-    places
-        .clone()
-        .for_each(|before| desk.write(&format!("{before}.log"), filler.repeat(before) + wrapped + &filler.repeat(40)));
+    places.clone().for_each(|before| {
+        desk.write(
+            &format!("{before}.log"),
+            filler.repeat(before) + wrapped + &filler.repeat(40),
+        )
+    });
     let found = desk
-        .run(&format!("diagnose --json {}", places.clone().map(|before| format!("{before}.log ")).collect::<String>()))
+        .run(&format!(
+            "diagnose --json {}",
+            places
+                .clone()
+                .map(|before| format!("{before}.log "))
+                .collect::<String>()
+        ))
         .json();
     for (before, found) in places.zip(found) {
-        assert_eq!(lead(&found), json!(["aws-instance-type-unavailable", format!("{before}.log"), before + 1]));
+        assert_eq!(
+            lead(&found),
+            json!([
+                "aws-instance-type-unavailable",
+                format!("{before}.log"),
+                before + 1
+            ])
+        );
     }
 }
 
@@ -90,13 +130,28 @@ fn start_up_noise_is_no_cause_but_what_still_goes_on_is() {
             ("mg/kubelet.log", chatter(0..40).as_bytes()),
         ]))
     };
-    let healthy = desk.diagnose("mg.tar.gz", bundle(format!("{}2024-05-01T10:02:00Z {DNS_LINE}\n", chatter(0..2))));
+    let healthy = desk.diagnose(
+        "mg.tar.gz",
+        bundle(format!(
+            "{}2024-05-01T10:02:00Z {DNS_LINE}\n",
+            chatter(0..2)
+        )),
+    );
     assert_eq!(
         (&healthy["fields"], &healthy["signatures"]),
-        (&json!({ "platform": "vsphere", "version": "4.8.11" }), &json!([]))
+        (
+            &json!({ "platform": "vsphere", "version": "4.8.11" }),
+            &json!([])
+        )
     );
-    assert_has(&healthy["explain"]["misses"].to_string(), "had stopped before the log ended");
-    for ending in [format!("2024-05-01T10:39:00Z {DNS_LINE}\n"), format!("ERROR {DNS_LINE}\n")] {
+    assert_has(
+        &healthy["explain"]["misses"].to_string(),
+        "had stopped before the log ended",
+    );
+    for ending in [
+        format!("2024-05-01T10:39:00Z {DNS_LINE}\n"),
+        format!("ERROR {DNS_LINE}\n"),
+    ] {
         assert_eq!(
             desk.diagnose("mg.tar.gz", bundle(chatter(0..2) + &ending))["signatures"][0]["id"],
             "apps-dns-unresolved"
@@ -107,13 +162,22 @@ fn start_up_noise_is_no_cause_but_what_still_goes_on_is() {
 #[test]
 fn what_cannot_be_read_is_said_and_the_rest_stands() {
     let desk = Desk::new();
-    let whole = gzip(&tar(&[("a.log", QUOTA_LINE.as_bytes()), ("b.log", chatter(0..59).as_bytes())]));
+    let whole = gzip(&tar(&[
+        ("a.log", QUOTA_LINE.as_bytes()),
+        ("b.log", chatter(0..59).as_bytes()),
+    ]));
     let cut = desk.diagnose("cut.tgz", &whole[..whole.len() / 2]);
     assert_eq!(cut["signatures"][0]["id"], "aws-resource-limit");
     assert_has(&cut["unread"].to_string(), "it ends too early");
     let nested = (0..20).fold(QUOTA_LINE.as_bytes().to_vec(), |bytes, _| gzip(&bytes));
-    assert_has(&desk.diagnose("deep.gz", nested)["unread"].to_string(), "nested too deeply");
-    assert_has(&desk.diagnose("a.xz", b"\xFD7zXZ\0abc")["unread"].to_string(), "only gzip, tar and zip");
+    assert_has(
+        &desk.diagnose("deep.gz", nested)["unread"].to_string(),
+        "nested too deeply",
+    );
+    assert_has(
+        &desk.diagnose("a.xz", b"\xFD7zXZ\0abc")["unread"].to_string(),
+        "only gzip, tar and zip",
+    );
 }
 
 #[test]
@@ -136,10 +200,22 @@ fn an_archive_that_unpacks_without_end_is_refused() {
 #[tokio::test]
 async fn an_attachment_is_read_once_and_without_our_token() {
     let scene = Scene::serving("").await;
-    let stored = scene.github.host("/storage/1", gzip(format!("OpenShift Installer v4.9.9\n{QUOTA_LINE}").as_bytes()));
+    let stored = scene.github.host(
+        "/storage/1",
+        gzip(format!("OpenShift Installer v4.9.9\n{QUOTA_LINE}").as_bytes()),
+    );
     let path = "/user-attachments/files/1/install.log.gz";
-    scene.github.world().canned.insert(path.into(), (302, stored, Vec::new()));
-    scene.open("Install fails", &format!("[install.log.gz]({}{path})", scene.github.url)).await;
+    scene
+        .github
+        .world()
+        .canned
+        .insert(path.into(), (302, stored, Vec::new()));
+    scene
+        .open(
+            "Install fails",
+            &format!("[install.log.gz]({}{path})", scene.github.url),
+        )
+        .await;
     scene.say("alice", "Any idea?").await;
     assert_has(&scene.last_post(1), "<sub>`install.log.gz`, line 2</sub>");
     assert_eq!(scene.labels(1), ["platform/aws", "version/4.9"]);
@@ -149,40 +225,85 @@ async fn an_attachment_is_read_once_and_without_our_token() {
         .iter()
         .filter(|request| request.line.contains("/files/") || request.line.contains("/storage/"))
         .collect();
-    assert_eq!(downloads.iter().map(|request| request.authorization.as_str()).collect::<Vec<_>>(), ["", ""]);
+    assert_eq!(
+        downloads
+            .iter()
+            .map(|request| request.authorization.as_str())
+            .collect::<Vec<_>>(),
+        ["", ""]
+    );
 }
 
 #[tokio::test]
 async fn a_download_that_failed_is_tried_again() {
     let scene = Scene::serving("").await;
     scene.github.fail("/files/5", Fault::Refuse(502, "down"));
-    let url = scene.github.host("/user-attachments/files/5/a.log", QUOTA_LINE);
-    let opened = scene.github.with(|repo| repo.open("alice", "openshift-install 4.9.9 is odd", &url));
+    let url = scene
+        .github
+        .host("/user-attachments/files/5/a.log", QUOTA_LINE);
+    let opened = scene
+        .github
+        .with(|repo| repo.open("alice", "openshift-install 4.9.9 is odd", &url));
     scene.service().deliver(&opened).await.unwrap();
-    scene.github.until(|world| world.repos[0].posts(1).concat().contains("VpcLimitExceeded")).await;
+    scene
+        .github
+        .until(|world| {
+            world.repos[0]
+                .posts(1)
+                .concat()
+                .contains("VpcLimitExceeded")
+        })
+        .await;
 }
 
 #[tokio::test]
 async fn no_link_or_redirect_leads_to_another_host() {
     let (scene, elsewhere) = (Scene::serving("").await, GitHub::start().await);
     let foreign = elsewhere.host("/user-attachments/files/1/a.log", QUOTA_LINE);
-    scene.github.world().canned.insert("/acme/widget/files/2/b.log".into(), (302, foreign.clone(), Vec::new()));
+    scene.github.world().canned.insert(
+        "/acme/widget/files/2/b.log".into(),
+        (302, foreign.clone(), Vec::new()),
+    );
     let not_a_file = scene.github.host("/raw/c.log", QUOTA_LINE);
     scene
         .open(
             "openshift-install fails",
-            &format!("{foreign} {not_a_file} {}/acme/widget/files/2/b.log", scene.github.url),
+            &format!(
+                "{foreign} {not_a_file} {}/acme/widget/files/2/b.log",
+                scene.github.url
+            ),
         )
         .await;
-    assert_has(&scene.last_post(1), "Could not read all of `b.log` (it leads to a host that is not allowed).");
-    assert_eq!((elsewhere.world().requests.len(), scene.github.world().count("/raw/")), (0, 0));
+    assert_has(
+        &scene.last_post(1),
+        "Could not read all of `b.log` (it leads to a host that is not allowed).",
+    );
+    assert_eq!(
+        (
+            elsewhere.world().requests.len(),
+            scene.github.world().count("/raw/")
+        ),
+        (0, 0)
+    );
 }
 
 #[tokio::test]
 async fn other_peoples_attachments_count_only_on_request() {
     let scene = Scene::serving("").await;
-    scene.open("openshift-install 4.9.9 is odd", "I have no log").await;
-    scene.say("bob", &format!("Mine: {}", scene.github.host("/user-attachments/files/3/bob.log", QUOTA_LINE))).await;
+    scene
+        .open("openshift-install 4.9.9 is odd", "I have no log")
+        .await;
+    scene
+        .say(
+            "bob",
+            &format!(
+                "Mine: {}",
+                scene
+                    .github
+                    .host("/user-attachments/files/3/bob.log", QUOTA_LINE)
+            ),
+        )
+        .await;
     assert_lacks(&scene.posts(1).concat(), "VpcLimitExceeded");
     scene.say("maint", "/diagnose").await;
     assert_has(&scene.last_post(1), "VpcLimitExceeded");
@@ -191,11 +312,21 @@ async fn other_peoples_attachments_count_only_on_request() {
 #[tokio::test]
 async fn a_secret_in_an_attachment_is_reported_to_its_poster() {
     let scene = Scene::serving("").await;
-    let log =
-        format!("INFO Login to the console with user: \"kubeadmin\", and password: \"{}\"", ["aB3dE"; 4].join("-"));
+    let log = format!(
+        "INFO Login to the console with user: \"kubeadmin\", and password: \"{}\"",
+        ["aB3dE"; 4].join("-")
+    );
     scene
-        .open("openshift-install 4.9.9 is odd", &scene.github.host("/user-attachments/files/4/install.log", log))
+        .open(
+            "openshift-install 4.9.9 is odd",
+            &scene
+                .github
+                .host("/user-attachments/files/4/install.log", log),
+        )
         .await;
-    assert_has(&scene.last_post(1), "@alice something you posted here seems to hold");
+    assert_has(
+        &scene.last_post(1),
+        "@alice something you posted here seems to hold",
+    );
     assert_lacks(&scene.last_post(1), "aB3dE");
 }

@@ -17,30 +17,51 @@ async fn with_an_issue(rules: &str) -> Scene {
 async fn prows_commands_are_off_until_turned_on_and_are_not_replayed_then() {
     let scene = with_an_issue("").await;
     scene.say("maint", "/kind bug\n/close").await;
-    scene.act(|repo| repo.push_rules("[commands]\nlabel = true")).await;
+    scene
+        .act(|repo| repo.push_rules("[commands]\nlabel = true"))
+        .await;
     scene.say("maint", "/kind feature\n/close").await;
-    assert_eq!((scene.labels(1), scene.issue(1)["state"].clone()), (vec!["kind/feature".into()], "open".into()));
+    assert_eq!(
+        (scene.labels(1), scene.issue(1)["state"].clone()),
+        (vec!["kind/feature".into()], "open".into())
+    );
 }
 
 #[tokio::test]
 async fn commands_run_once_in_order_as_first_posted() {
     let scene = with_an_issue(PROW).await;
-    let posted =
-        scene.github.with(|repo| repo.comment(1, "alice", "/kind bug feature\n/remove-kind bug\n/close not-planned"));
-    scene.github.with(|repo| repo.edit_last_comment(1, "/area docs"));
+    let posted = scene.github.with(|repo| {
+        repo.comment(
+            1,
+            "alice",
+            "/kind bug feature\n/remove-kind bug\n/close not-planned",
+        )
+    });
+    scene
+        .github
+        .with(|repo| repo.edit_last_comment(1, "/area docs"));
     scene.deliver(&posted).await;
     assert_eq!(
         (scene.labels(1), scene.issue(1)["state_reason"].clone()),
         (vec!["kind/feature".into()], "not_planned".into())
     );
-    assert_eq!(scene.github.with(|repo| (repo.reactions(1).concat(), repo.posts(1).len())), ("+1".into(), 0));
+    assert_eq!(
+        scene
+            .github
+            .with(|repo| (repo.reactions(1).concat(), repo.posts(1).len())),
+        ("+1".into(), 0)
+    );
 
-    scene.act(|repo| repo.set_state(1, "maint", "open", json!(null))).await;
+    scene
+        .act(|repo| repo.set_state(1, "maint", "open", json!(null)))
+        .await;
     let writes = scene.writes();
     scene.deliver(&posted).await;
     scene.say("alice", "Nothing here").await;
     // So quick an edit leaves the comment's times equal.
-    scene.github.with(|repo| repo.clock -= jiff::SignedDuration::from_secs(1));
+    scene
+        .github
+        .with(|repo| repo.clock -= jiff::SignedDuration::from_secs(1));
     scene.act(|repo| repo.edit_last_comment(1, "/close")).await;
     assert_eq!(scene.writes(), writes);
 }
@@ -50,7 +71,9 @@ async fn a_lost_database_replays_nothing() {
     let mut scene = with_an_issue(PROW).await;
     let posted = scene.github.with(|repo| repo.comment(1, "alice", "/close"));
     scene.deliver(&posted).await;
-    scene.github.with(|repo| repo.set_state(1, "maint", "open", json!(null)));
+    scene
+        .github
+        .with(|repo| repo.set_state(1, "maint", "open", json!(null)));
     scene.new_database().await;
     scene.start().await;
     scene.deliver(&posted).await;
@@ -60,15 +83,25 @@ async fn a_lost_database_replays_nothing() {
 #[tokio::test]
 async fn they_work_in_a_new_issues_body_but_not_from_robots_or_pasted_paths() {
     let scene = Scene::serving(PROW).await;
-    scene.open("Hello", "It is odd.\r\n\r\n/kind bug\r\n/assign @maint\r\n").await;
+    scene
+        .open("Hello", "It is odd.\r\n\r\n/kind bug\r\n/assign @maint\r\n")
+        .await;
     assert_eq!(
-        (scene.labels(1), scene.issue(1)["assignees"][0]["login"].clone()),
+        (
+            scene.labels(1),
+            scene.issue(1)["assignees"][0]["login"].clone()
+        ),
         (vec!["kind/bug".into()], "maint".into())
     );
     let writes = scene.writes();
     scene.say("k8s-triage-robot", "/lifecycle frozen").await;
     scene.say("prow[bot]", "/kind feature").await;
-    scene.say("alice", "/usr/bin/oc get nodes\n/tmp is full\n/close/to/the/edge\n/close enough for me").await;
+    scene
+        .say(
+            "alice",
+            "/usr/bin/oc get nodes\n/tmp is full\n/close/to/the/edge\n/close enough for me",
+        )
+        .await;
     assert_eq!(scene.writes(), writes);
 }
 
@@ -82,9 +115,11 @@ async fn assigning_retitling_and_inviting() {
     scene.say("bob", "/unassign").await;
     assert_eq!(scene.issue(1)["assignees"], json!([]));
 
-    for (login, command) in
-        [("alice", "/retitle Mine"), ("triager", "/retitle Fixes #2"), ("triager", "/retitle Clearer\n/retitle Second")]
-    {
+    for (login, command) in [
+        ("alice", "/retitle Mine"),
+        ("triager", "/retitle Fixes #2"),
+        ("triager", "/retitle Clearer\n/retitle Second"),
+    ] {
         scene.say(login, command).await;
     }
     assert_eq!(scene.issue(1)["title"], "Clearer");
@@ -93,7 +128,10 @@ async fn assigning_retitling_and_inviting() {
     scene.say("bob", "/good-first-issue").await;
     assert_eq!(
         (scene.labels(1), scene.posts(1).len()),
-        (vec!["good first issue".into(), "help wanted".into()], posts + 1)
+        (
+            vec!["good first issue".into(), "help wanted".into()],
+            posts + 1
+        )
     );
     scene.say("maint", "/remove-help").await;
     assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, posts));
@@ -101,7 +139,10 @@ async fn assigning_retitling_and_inviting() {
 
 #[tokio::test]
 async fn restricted_labels_bind_the_prefix_commands_too() {
-    let scene = with_an_issue(&format!("{PROW}restricted_labels = {{ 'kind/feature' = ['bob'] }}")).await;
+    let scene = with_an_issue(&format!(
+        "{PROW}restricted_labels = {{ 'kind/feature' = ['bob'] }}"
+    ))
+    .await;
     scene.say("maint", "/kind feature").await;
     assert_has(&scene.last_post(1), "only `bob` can change");
     scene.say("bob", "/label kind/feature").await;
@@ -113,9 +154,19 @@ async fn a_stranger_cannot_flood_a_thread() {
     let scene = with_an_issue(PROW).await;
     for _ in 0..14 {
         scene.say("mallory", "/firstlook\n/close").await;
-        scene.github.with(|repo| repo.touch(1).comments.retain(|comment| comment["user"]["login"] != "mallory"));
+        scene.github.with(|repo| {
+            repo.touch(1)
+                .comments
+                .retain(|comment| comment["user"]["login"] != "mallory")
+        });
     }
-    assert_eq!((scene.posts(1).len(), scene.github.with(|repo| repo.reactions(1).len())), (3, 10));
+    assert_eq!(
+        (
+            scene.posts(1).len(),
+            scene.github.with(|repo| repo.reactions(1).len())
+        ),
+        (3, 10)
+    );
 }
 
 #[tokio::test]
@@ -129,7 +180,10 @@ async fn the_listing_has_what_this_repository_has() {
 fn the_manual_has_the_whole_table() {
     assert_has(
         include_str!("../../docs/commands.md"),
-        &table::listing(&Commands { prow: true, ..Commands::default() }),
+        &table::listing(&Commands {
+            prow: true,
+            ..Commands::default()
+        }),
     );
 }
 
@@ -171,9 +225,16 @@ async fn accident_3_a_command_is_whole_words_on_one_line() {
 #[tokio::test]
 async fn accident_4_a_stranger_has_no_way_toward_closing() {
     let scene = with_an_issue(PROW).await;
-    scene.say("mallory", "/lifecycle stale\n/triage accepted\n/kind invented").await;
+    scene
+        .say(
+            "mallory",
+            "/lifecycle stale\n/triage accepted\n/kind invented",
+        )
+        .await;
     assert!(scene.labels(1).is_empty());
-    scene.say("triager", "/lifecycle frozen\n/triage accepted").await;
+    scene
+        .say("triager", "/lifecycle frozen\n/triage accepted")
+        .await;
     scene
         .say("mallory", "/lifecycle stale\n/lifecycle active\n/remove-lifecycle frozen\n/remove-triage accepted")
         .await;
@@ -186,20 +247,27 @@ async fn accident_4_a_stranger_has_no_way_toward_closing() {
 #[tokio::test]
 async fn accident_5_a_reply_or_a_reopening_lifts_the_label() {
     let scene = with_an_issue(PROW).await;
-    scene.say("maint", "Is this still so?\n/lifecycle stale").await;
+    scene
+        .say("maint", "Is this still so?\n/lifecycle stale")
+        .await;
     scene.say("prow[bot]", "Beep").await;
     assert_eq!(scene.labels(1), ["lifecycle/stale"]);
     scene.say("alice", "It is").await;
     assert!(scene.labels(1).is_empty());
     scene.say("maint", "/lifecycle rotten\n/close").await;
     scene.say("alice", "/reopen").await;
-    assert_eq!((scene.labels(1).len(), scene.issue(1)["state"].clone()), (0, "open".into()));
+    assert_eq!(
+        (scene.labels(1).len(), scene.issue(1)["state"].clone()),
+        (0, "open".into())
+    );
 }
 
 #[tokio::test]
 async fn accident_7_labels_may_have_spaces_and_teams_get_an_answer() {
     let scene = with_an_issue(PROW).await;
-    scene.say("bob", "/label needs review\n/assign @acme/team").await;
+    scene
+        .say("bob", "/label needs review\n/assign @acme/team")
+        .await;
     assert_eq!(scene.labels(1), ["needs review"]);
     assert_has(&scene.last_post(1), "a team cannot be assigned");
 }
@@ -207,18 +275,31 @@ async fn accident_7_labels_may_have_spaces_and_teams_get_an_answer() {
 #[tokio::test]
 async fn accident_8_all_refusals_come_in_one_reply() {
     let scene = with_an_issue(PROW).await;
-    scene.say("bob", "/kind bug `@everyone`\n/remove-area docs\n/label urgent\n/close").await;
-    assert_eq!((scene.labels(1), scene.posts(1).len()), (vec!["kind/bug".into()], 1));
+    scene
+        .say(
+            "bob",
+            "/kind bug `@everyone`\n/remove-area docs\n/label urgent\n/close",
+        )
+        .await;
+    assert_eq!(
+        (scene.labels(1), scene.posts(1).len()),
+        (vec!["kind/bug".into()], 1)
+    );
     insta::assert_snapshot!(scene.last_post(1));
 }
 
 #[tokio::test]
 async fn accident_9_a_failed_check_of_rights_is_retried() {
     let scene = with_an_issue(PROW).await;
-    scene.github.fail("maint/permission", Fault::Refuse(500, "down"));
+    scene
+        .github
+        .fail("maint/permission", Fault::Refuse(500, "down"));
     let posted = scene.github.with(|repo| repo.comment(1, "maint", "/close"));
     scene.service().deliver(&posted).await.unwrap();
-    scene.github.until(|world| !world.repos[0].reactions(1).is_empty()).await;
+    scene
+        .github
+        .until(|world| !world.repos[0].reactions(1).is_empty())
+        .await;
     assert_eq!(scene.issue(1)["state"], "closed");
     assert_lacks(&scene.posts(1).concat(), "only");
 }

@@ -24,11 +24,17 @@ async fn a_shared_cause_links_one_issue() {
         scene.open(title, NO_WORKERS).await;
     }
     assert_lacks(&scene.last_post(1), "same known failure");
-    assert_has(&scene.last_post(3), "- The same known failure: #1 (open)\n\n");
+    assert_has(
+        &scene.last_post(3),
+        "- The same known failure: #1 (open)\n\n",
+    );
 
     scene.say("maint", "/duplicate #2").await;
     assert_eq!(
-        (&scene.issue(1)["state_reason"], &scene.issue(1)["duplicate_issue_id"]),
+        (
+            &scene.issue(1)["state_reason"],
+            &scene.issue(1)["duplicate_issue_id"]
+        ),
         (&json!("duplicate"), &scene.issue(2)["id"])
     );
     scene.open("Again", NO_WORKERS).await;
@@ -46,7 +52,10 @@ async fn a_shared_cause_links_one_issue() {
 
 #[tokio::test]
 async fn a_rule_can_name_where_its_cause_is_gathered() {
-    let scene = Scene::serving("[[signatures]]\nid = 'a'\ntitle = 'T'\nany = ['has no frequency']\nissue = 2").await;
+    let scene = Scene::serving(
+        "[[signatures]]\nid = 'a'\ntitle = 'T'\nany = ['has no frequency']\nissue = 2",
+    )
+    .await;
     for (title, body) in [CRASH, ("Tracking", "All about exports"), SAME_CRASH] {
         scene.open(title, body).await;
     }
@@ -56,7 +65,14 @@ async fn a_rule_can_name_where_its_cause_is_gathered() {
 #[tokio::test]
 async fn likeness_is_possibly_related_and_a_shared_symptom_is_none() {
     let scene = Scene::serving("").await;
-    for (title, body) in [CRASH, ("Dark mode has unreadable links", "Links are dark blue on black."), SAME_CRASH] {
+    for (title, body) in [
+        CRASH,
+        (
+            "Dark mode has unreadable links",
+            "Links are dark blue on black.",
+        ),
+        SAME_CRASH,
+    ] {
         scene.open(title, body).await;
     }
     assert_eq!([1, 2].map(|number| scene.posts(number).len()), [0, 0]);
@@ -71,33 +87,52 @@ async fn likeness_is_possibly_related_and_a_shared_symptom_is_none() {
 
 #[tokio::test]
 async fn a_repository_can_tighten_the_gate_and_a_request_looks_below_it() {
-    for (rules, is_shown) in [("[duplicates]\nmin_score = 1.0", true), ("[duplicates]\ntextual = false", false)] {
+    for (rules, is_shown) in [
+        ("[duplicates]\nmin_score = 1.0", true),
+        ("[duplicates]\ntextual = false", false),
+    ] {
         let scene = Scene::serving(rules).await;
         scene.open(CRASH.0, CRASH.1).await;
         scene.open(SAME_CRASH.0, SAME_CRASH.1).await;
         assert!(scene.posts(2).is_empty());
-        scene.act(|repo| repo.comment(2, "alice", "/diagnose")).await;
-        assert_eq!(scene.last_post(2).contains("A weaker match: #1 (open)"), is_shown);
+        scene
+            .act(|repo| repo.comment(2, "alice", "/diagnose"))
+            .await;
+        assert_eq!(
+            scene.last_post(2).contains("A weaker match: #1 (open)"),
+            is_shown
+        );
     }
 }
 
 #[tokio::test]
 async fn only_public_repositories_of_one_owner_are_searched_together() {
-    for (name, is_private, is_linked) in
-        [("acme/other", false, true), ("acme/other", true, false), ("rival/other", false, false)]
-    {
+    for (name, is_private, is_linked) in [
+        ("acme/other", false, true),
+        ("acme/other", true, false),
+        ("rival/other", false, false),
+    ] {
         let mut scene = Scene::new().await;
         let mut other = Repo::new(2, name);
         other.back(5, |repo| repo.open("bob", "No workers", NO_WORKERS));
         scene.github.world().repos.push(other);
-        scene.github.with(|repo| repo.push_rules(&format!("[duplicates]\nrepositories = ['{name}']")));
+        scene
+            .github
+            .with(|repo| repo.push_rules(&format!("[duplicates]\nrepositories = ['{name}']")));
         scene.run(&format!("sync {name}")).await.ok();
         scene.start().await;
-        scene.github.until(|world| world.count("/installation/repositories") > 0).await;
+        scene
+            .github
+            .until(|world| world.count("/installation/repositories") > 0)
+            .await;
         // No delivery says so.
         scene.github.world().repos[1].private = is_private;
         scene.open("No workers", NO_WORKERS).await;
-        assert_eq!(scene.last_post(1).contains(&format!("{name}#1")), is_linked, "{name} {is_private}");
+        assert_eq!(
+            scene.last_post(1).contains(&format!("{name}#1")),
+            is_linked,
+            "{name} {is_private}"
+        );
     }
 }
 
@@ -106,7 +141,9 @@ async fn sync_resumes_reads_only_what_changed_and_exports() {
     let scene = Scene::new().await;
     scene.github.with(|repo| {
         (1..=250).for_each(|number| {
-            _ = repo.back(300 - number, |repo| repo.open("alice", &format!("Issue {number}"), "Text"))
+            _ = repo.back(300 - number, |repo| {
+                repo.open("alice", &format!("Issue {number}"), "Text")
+            })
         });
         repo.back(20, |repo| {
             repo.touch(3).issue["pull_request"] = json!({});
@@ -114,38 +151,83 @@ async fn sync_resumes_reads_only_what_changed_and_exports() {
             repo.set_state(2, "maint", "closed", "duplicate".into())
         })
     });
-    let third_page = scene.github.with(|repo| repo.issue(201)["updated_at"].as_str().unwrap()[..10].to_owned());
-    scene.github.fail(&format!("since={third_page}"), Fault::Refuse(403, "Forbidden"));
-    assert_has(&scene.run("sync acme/widget").await.failed(), "resumes when run again");
-    assert_has(&scene.run("sync acme/widget").await.ok(), "read 51 new or changed issues");
+    let third_page = scene
+        .github
+        .with(|repo| repo.issue(201)["updated_at"].as_str().unwrap()[..10].to_owned());
+    scene.github.fail(
+        &format!("since={third_page}"),
+        Fault::Refuse(403, "Forbidden"),
+    );
+    assert_has(
+        &scene.run("sync acme/widget").await.failed(),
+        "resumes when run again",
+    );
+    assert_has(
+        &scene.run("sync acme/widget").await.ok(),
+        "read 51 new or changed issues",
+    );
     assert_has(
         &scene.run("sync acme/widget --export all.jsonl").await.ok(),
         "read 0 new or changed issues.\nall.jsonl: wrote 249 issues.",
     );
-    let second: Value =
-        serde_json::from_str(std::fs::read_to_string(scene.desk.path("all.jsonl")).unwrap().lines().nth(1).unwrap())
-            .unwrap();
-    assert_eq!((&second["duplicate_of"], &second["answered"]), (&json!(1), &json!(true)));
-    assert_eq!((scene.run("backtest all.jsonl --json").await.json().len(), scene.writes()), (249, 0));
+    let second: Value = serde_json::from_str(
+        std::fs::read_to_string(scene.desk.path("all.jsonl"))
+            .unwrap()
+            .lines()
+            .nth(1)
+            .unwrap(),
+    )
+    .unwrap();
+    assert_eq!(
+        (&second["duplicate_of"], &second["answered"]),
+        (&json!(1), &json!(true))
+    );
+    assert_eq!(
+        (
+            scene.run("backtest all.jsonl --json").await.json().len(),
+            scene.writes()
+        ),
+        (249, 0)
+    );
 }
 
 #[tokio::test]
 async fn an_installation_is_synced_and_an_uninstall_removes_its_data() {
     let mut scene = Scene::new().await;
-    scene.github.with(|repo| repo.back(30, |repo| repo.open("bob", "No workers", NO_WORKERS)));
+    scene
+        .github
+        .with(|repo| repo.back(30, |repo| repo.open("bob", "No workers", NO_WORKERS)));
     scene.start().await;
-    scene.github.until(|world| world.count("issues/comments?") > 0).await;
+    scene
+        .github
+        .until(|world| world.count("issues/comments?") > 0)
+        .await;
     scene.open("No workers", NO_WORKERS).await;
     assert_has(&scene.last_post(2), "#1 (open)");
-    scene.deliver(&("installation", json!({ "action": "deleted", "installation": { "id": INSTALLATION } }))).await;
-    let count =
-        "SELECT (SELECT COUNT(*) FROM history) + (SELECT COUNT(*) FROM memories) + (SELECT COUNT(*) FROM notes)";
-    assert_eq!(sqlx::query_scalar::<_, i64>(count).fetch_one(&mut scene.database().await).await.unwrap(), 0);
+    scene
+        .deliver(&(
+            "installation",
+            json!({ "action": "deleted", "installation": { "id": INSTALLATION } }),
+        ))
+        .await;
+    let count = "SELECT (SELECT COUNT(*) FROM history) + (SELECT COUNT(*) FROM memories) + (SELECT COUNT(*) FROM notes)";
+    assert_eq!(
+        sqlx::query_scalar::<_, i64>(count)
+            .fetch_one(&mut scene.database().await)
+            .await
+            .unwrap(),
+        0
+    );
 }
 
 fn history() -> Desk {
     let desk = Desk::new();
-    let reports = [CRASH, ("No workers", NO_WORKERS), ("Install fails", ONLY_A_SYMPTOM), SAME_CRASH];
+    let reports = [
+        CRASH,
+        ("No workers", NO_WORKERS),
+        ("Install fails", ONLY_A_SYMPTOM),
+        SAME_CRASH,
+    ];
     let issue = |(number, (title, body)): (i64, (&str, &str))| json!({ "number": number, "title": title, "body": body, "created_at": format!("2024-05-0{number}T10:00:00Z"), "duplicate_of": (number == 4).then_some(1) });
     desk.write_lines("all.jsonl", (1..).zip(reports).map(issue));
     desk
@@ -157,7 +239,11 @@ fn a_backtest_reports_what_would_have_been_done() {
     insta::assert_snapshot!(desk.run("backtest all.jsonl").ok());
     let found = desk.run("backtest all.jsonl --json").json();
     assert_eq!(
-        (&found[0]["duplicates"], &found[3]["duplicates"][0]["number"], &found[3]["duplicates"][0]["suggested"]),
+        (
+            &found[0]["duplicates"],
+            &found[3]["duplicates"][0]["number"],
+            &found[3]["duplicates"][0]["suggested"]
+        ),
         (&json!([]), &json!(1), &json!(true))
     );
 }
@@ -167,7 +253,13 @@ fn weights_can_be_fitted_and_used() {
     let mut desk = history();
     desk.write("weights.toml", desk.run("fit all.jsonl").ok());
     desk.set("WEIGHTS", "weights.toml");
-    assert_eq!(desk.run("backtest all.jsonl --json").json()[3]["duplicates"][0]["number"], 1);
+    assert_eq!(
+        desk.run("backtest all.jsonl --json").json()[3]["duplicates"][0]["number"],
+        1
+    );
     desk.write("none.jsonl", "{\"title\": \"a\"}");
-    assert_has(&desk.run("fit none.jsonl").failed(), "nothing to learn from");
+    assert_has(
+        &desk.run("fit none.jsonl").failed(),
+        "nothing to learn from",
+    );
 }

@@ -15,12 +15,16 @@ use crate::support::{
 const POSTING: &str = "POST .*/1/comments";
 
 async fn open_unsettled(scene: &Scene) {
-    let opened = scene.github.with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    let opened = scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
     assert_eq!(scene.service().deliver(&opened).await.unwrap(), 202);
 }
 
 fn has_post(number: i64) -> impl Fn(&World) -> bool {
-    move |world| world.repos[0].threads.contains_key(&number) && !world.repos[0].posts(number).is_empty()
+    move |world| {
+        world.repos[0].threads.contains_key(&number) && !world.repos[0].posts(number).is_empty()
+    }
 }
 
 #[tokio::test]
@@ -32,10 +36,19 @@ async fn a_write_that_landed_is_not_repeated() {
         scene.github.fail("POST .*/1/labels", Fault::LoseAnswer);
         scene.github.fail(POSTING, fault);
         scene.open("No workers", NO_WORKERS).await;
-        let requests = scene.github.world().count("POST /repos/acme/widget/issues/1/");
+        let requests = scene
+            .github
+            .world()
+            .count("POST /repos/acme/widget/issues/1/");
         assert_eq!((requests, scene.posts(1).len()), (2, 1));
-        scene.act(|repo| repo.edit(1, &NO_WORKERS.replace("4.2.12", "4.3.1"))).await;
-        assert_eq!(scene.labels(1), ["platform/gcp", "version/4.3"], "the labels are still known to be ours");
+        scene
+            .act(|repo| repo.edit(1, &NO_WORKERS.replace("4.2.12", "4.3.1")))
+            .await;
+        assert_eq!(
+            scene.labels(1),
+            ["platform/gcp", "version/4.3"],
+            "the labels are still known to be ours"
+        );
     }
 }
 
@@ -43,10 +56,22 @@ async fn a_write_that_landed_is_not_repeated() {
 async fn the_later_of_two_twins_is_deleted() {
     let scene = Scene::serving("").await;
     scene.open("No workers", NO_WORKERS).await;
-    let first = scene.github.with(|repo| repo.threads[&1].comments[0].clone());
-    scene.github.with(|repo| repo.comment(1, BOT, first["body"].as_str().unwrap()));
+    let first = scene
+        .github
+        .with(|repo| repo.threads[&1].comments[0].clone());
+    scene
+        .github
+        .with(|repo| repo.comment(1, BOT, first["body"].as_str().unwrap()));
     scene.say("alice", "Twice?").await;
-    assert_eq!((scene.posts(1).len(), scene.github.with(|repo| repo.threads[&1].comments[0].clone())), (1, first));
+    assert_eq!(
+        (
+            scene.posts(1).len(),
+            scene
+                .github
+                .with(|repo| repo.threads[&1].comments[0].clone())
+        ),
+        (1, first)
+    );
 }
 
 #[tokio::test]
@@ -68,7 +93,10 @@ async fn sigterm_finishes_what_is_held() {
     open_unsettled(&scene).await;
     scene.github.until(|world| !world.writes().is_empty()).await;
     let mut service = scene.take_service();
-    std::process::Command::new("sh").args(["-c", &format!("kill {}", service.child.id().unwrap())]).status().unwrap();
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill {}", service.child.id().unwrap())])
+        .status()
+        .unwrap();
     assert!(service.child.wait().await.unwrap().success());
     assert_eq!(scene.posts(1).len(), 1);
     let world = scene.github.world();
@@ -78,7 +106,10 @@ async fn sigterm_finishes_what_is_held() {
         .filter(|request| request.line.starts_with("POST /repos"))
         .map(|request| request.at)
         .collect_vec();
-    assert!(times[3] - times[0] >= Duration::from_millis(1000), "writes are paced");
+    assert!(
+        times[3] - times[0] >= Duration::from_millis(1000),
+        "writes are paced"
+    );
 }
 
 #[tokio::test]
@@ -89,26 +120,48 @@ async fn a_rate_limit_is_waited_out_by_everything() {
     scene.service().until_logged("rate limit holds").await;
     scene.open("No workers either", NO_WORKERS).await;
     let world = scene.github.world();
-    let limited = world.requests.iter().position(|request| request.line.ends_with("/1/comments")).unwrap();
+    let limited = world
+        .requests
+        .iter()
+        .position(|request| request.line.ends_with("/1/comments"))
+        .unwrap();
     let next = world.requests[limited + 1..]
         .iter()
         .find(|request| request.line.contains("/issues/") && !request.line.contains("sort=updated"))
         .unwrap();
-    assert!(next.at - world.requests[limited].at >= Duration::from_secs(2), "{}", next.line);
-    assert_eq!([1, 2].map(|number| world.repos[0].posts(number).len()), [1, 1]);
+    assert!(
+        next.at - world.requests[limited].at >= Duration::from_secs(2),
+        "{}",
+        next.line
+    );
+    assert_eq!(
+        [1, 2].map(|number| world.repos[0].posts(number).len()),
+        [1, 1]
+    );
 }
 
 #[tokio::test]
 async fn work_that_cannot_succeed_is_parked_shown_and_retried() {
     let scene = Scene::serving("").await;
-    scene.github.fail(POSTING, Fault::Refuse(422, "Validation Failed"));
+    scene
+        .github
+        .fail(POSTING, Fault::Refuse(422, "Validation Failed"));
     scene.open("No workers", NO_WORKERS).await;
     scene.service().until_logged("parked=true").await;
     scene.open("No workers either", NO_WORKERS).await;
     assert_eq!([1, 2].map(|number| scene.posts(number).len()), [0, 1]);
     assert_has(&scene.service().metrics().await, "firstlook_parked_jobs 1");
-    assert_has(&scene.run("parked").await.ok(), "acme/widget #1  GitHub refused (422)");
-    assert_has(&scene.service().get(format!("{}/waiting", scene.service().pages)).await, "Validation Failed");
+    assert_has(
+        &scene.run("parked").await.ok(),
+        "acme/widget #1  GitHub refused (422)",
+    );
+    assert_has(
+        &scene
+            .service()
+            .get(format!("{}/waiting", scene.service().pages))
+            .await,
+        "Validation Failed",
+    );
     scene.run("parked --retry").await.ok();
     scene.github.until(has_post(1)).await;
 }
@@ -117,10 +170,14 @@ async fn work_that_cannot_succeed_is_parked_shown_and_retried() {
 async fn a_repository_that_hangs_holds_up_no_other() {
     let scene = Scene::serving("").await;
     let mut busy = Repo::new(2, "acme/busy");
-    let deliveries = (0..40).map(|_| busy.open("alice", "No workers", NO_WORKERS)).collect_vec();
+    let deliveries = (0..40)
+        .map(|_| busy.open("alice", "No workers", NO_WORKERS))
+        .collect_vec();
     scene.github.world().repos.push(busy);
     for delivery in &deliveries {
-        scene.github.fail("GET /repos/acme/busy/issues/[0-9]+$", Fault::Hang);
+        scene
+            .github
+            .fail("GET /repos/acme/busy/issues/[0-9]+$", Fault::Hang);
         scene.service().deliver(delivery).await.unwrap();
     }
     open_unsettled(&scene).await;
@@ -141,8 +198,14 @@ async fn missed_deliveries_are_caught_up_but_edited_commands_are_not() {
     });
     scene.desk.set("CATCH_UP_SECONDS", 1);
     scene.start().await;
-    scene.github.until(|world| has_post(2)(world) && !world.repos[0].reactions(1).is_empty()).await;
-    assert_eq!((scene.labels(1).concat(), scene.issue(1)["state"].clone()), ("kind/bug".into(), "open".into()));
+    scene
+        .github
+        .until(|world| has_post(2)(world) && !world.repos[0].reactions(1).is_empty())
+        .await;
+    assert_eq!(
+        (scene.labels(1).concat(), scene.issue(1)["state"].clone()),
+        ("kind/bug".into(), "open".into())
+    );
 }
 
 #[tokio::test]
@@ -157,11 +220,16 @@ async fn issues_and_repositories_that_change_under_us_end_cleanly() {
         |repo, _| repo.archived = true,
     ];
     for (number, change) in (2..).zip(changes) {
-        let opened = scene.github.with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+        let opened = scene
+            .github
+            .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
         scene.github.with(|repo| change(repo, number));
         scene.deliver(&opened).await;
     }
-    assert_eq!([2, 3, 4, 5, 6].map(|number| scene.posts(number).len()), [0, 0, 0, 1, 0]);
+    assert_eq!(
+        [2, 3, 4, 5, 6].map(|number| scene.posts(number).len()),
+        [0, 0, 0, 1, 0]
+    );
     assert_has(&scene.service().metrics().await, "firstlook_parked_jobs 0");
 }
 
@@ -169,14 +237,22 @@ async fn issues_and_repositories_that_change_under_us_end_cleanly() {
 async fn without_a_database_it_answers_503_and_recovers_alone() {
     let scene = Scene::serving("").await;
     let (service, mut database) = (scene.service(), scene.database().await);
-    let opened = scene.github.with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    let opened = scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
     sqlx::raw_sql("ALTER TABLE jobs RENAME TO away; ALTER TABLE pacing RENAME TO gone")
         .execute(&mut database)
         .await
         .unwrap();
     assert_eq!(service.deliver(&opened).await.unwrap(), 503);
-    assert_has(&service.get(format!("{}/readyz", service.url)).await, "takes no writes");
-    assert_eq!(service.get(format!("{}/healthz", service.url)).await, "ok\n");
+    assert_has(
+        &service.get(format!("{}/readyz", service.url)).await,
+        "takes no writes",
+    );
+    assert_eq!(
+        service.get(format!("{}/healthz", service.url)).await,
+        "ok\n"
+    );
     sqlx::raw_sql("ALTER TABLE away RENAME TO jobs; ALTER TABLE gone RENAME TO pacing")
         .execute(&mut database)
         .await
@@ -189,8 +265,13 @@ async fn without_a_database_it_answers_503_and_recovers_alone() {
 async fn broken_rules_leave_the_last_good_ones_and_are_reported_once() {
     let mut scene = Scene::serving("[triage]\nmode = 'labels'").await;
     scene.open("Hello", "Only a greeting").await;
-    scene.act(|repo| repo.push_rules("[triage]\nmdoe = 'full'")).await;
-    scene.github.until(|world| world.repos[0].threads.len() == 2).await;
+    scene
+        .act(|repo| repo.push_rules("[triage]\nmdoe = 'full'"))
+        .await;
+    scene
+        .github
+        .until(|world| world.repos[0].threads.len() == 2)
+        .await;
     assert_has(
         scene.issue(2)["body"].as_str().unwrap(),
         ".github/firstlook.toml:2: unknown key `mdoe`; did you mean `mode`?",
@@ -198,22 +279,43 @@ async fn broken_rules_leave_the_last_good_ones_and_are_reported_once() {
     scene.start().await;
     scene.act(|repo| repo.push_rules("[triage")).await;
     scene.open("No workers", NO_WORKERS).await;
-    assert_eq!((scene.labels(3).len(), scene.posts(3).len(), scene.github.with(|repo| repo.threads.len())), (2, 0, 3));
+    assert_eq!(
+        (
+            scene.labels(3).len(),
+            scene.posts(3).len(),
+            scene.github.with(|repo| repo.threads.len())
+        ),
+        (2, 0, 3)
+    );
 }
 
 /// `FAULT_ISSUES` and `FAULT_SEED` make it a long run. On PostgreSQL there are three replicas.
 #[tokio::test(flavor = "multi_thread")]
 async fn under_every_fault_at_once_nothing_is_lost_or_doubled() {
-    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (issues, mut random) = (setting("FAULT_ISSUES", 30) as i64, fastrand::Rng::with_seed(setting("FAULT_SEED", 1)));
+    let setting = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |value| value.parse().unwrap())
+    };
+    let (issues, mut random) = (
+        setting("FAULT_ISSUES", 30) as i64,
+        fastrand::Rng::with_seed(setting("FAULT_SEED", 1)),
+    );
     let mut scene = Scene::new().await;
     scene.desk.set("CATCH_UP_SECONDS", 2);
-    scene.github.with(|repo| repo.push_rules("[commands]\nprow = true"));
+    scene
+        .github
+        .with(|repo| repo.push_rules("[commands]\nprow = true"));
     let mut replicas = Vec::new();
-    for _ in 0..if std::env::var("TEST_POSTGRES_URL").is_ok() { 3 } else { 1 } {
+    for _ in 0..if std::env::var("TEST_POSTGRES_URL").is_ok() {
+        3
+    } else {
+        1
+    } {
         replicas.push(Service::start(&scene.desk).await);
     }
-    scene.github.until(|world| world.count("sort=updated") > 0).await;
+    scene
+        .github
+        .until(|world| world.count("sort=updated") > 0)
+        .await;
     scene.github.world().chaos = Some(random.fork());
 
     let mut late = Vec::new();
@@ -226,10 +328,21 @@ async fn under_every_fault_at_once_nothing_is_lost_or_doubled() {
             ]
         });
         // Each is dropped, sent once or sent twice, and may be held back.
-        late.extend(deliveries.into_iter().flat_map(|delivery| vec![delivery; [0, 1, 1, 1, 2][random.usize(..5)]]));
+        late.extend(
+            deliveries
+                .into_iter()
+                .flat_map(|delivery| vec![delivery; [0, 1, 1, 1, 2][random.usize(..5)]]),
+        );
         random.shuffle(&mut late);
-        for delivery in late.split_off(if number == issues { 0 } else { late.len().min(4) }) {
-            replicas[random.usize(..replicas.len())].deliver(&delivery).await.ok();
+        for delivery in late.split_off(if number == issues {
+            0
+        } else {
+            late.len().min(4)
+        }) {
+            replicas[random.usize(..replicas.len())]
+                .deliver(&delivery)
+                .await
+                .ok();
         }
         if number % 25 == 15 {
             let victim = random.usize(..replicas.len());
@@ -246,20 +359,40 @@ async fn under_every_fault_at_once_nothing_is_lost_or_doubled() {
             .count() as i64
     };
     let patience = PATIENCE + Duration::from_secs(issues.unsigned_abs());
-    scene.github.until_within(patience, |world| finished(world) * 10 >= issues * 8).await;
+    scene
+        .github
+        .until_within(patience, |world| finished(world) * 10 >= issues * 8)
+        .await;
     scene.github.world().chaos = None;
     scene.run("parked --retry").await.ok();
-    scene.github.until_within(patience, |world| finished(world) == issues).await;
+    scene
+        .github
+        .until_within(patience, |world| finished(world) == issues)
+        .await;
     let world = scene.github.world();
     let repo = &world.repos[0];
     assert_eq!(world.count("DELETE"), 0, "a twin was posted and deleted");
     for number in 1..=issues {
-        let events =
-            repo.threads[&number].events.iter().map(|event| event["event"].as_str().unwrap()).sorted().join(" ");
-        let outcome = json!([repo.posts(number).len(), repo.labels_of(number), events, repo.issue(number)["title"]]);
+        let events = repo.threads[&number]
+            .events
+            .iter()
+            .map(|event| event["event"].as_str().unwrap())
+            .sorted()
+            .join(" ");
+        let outcome = json!([
+            repo.posts(number).len(),
+            repo.labels_of(number),
+            events,
+            repo.issue(number)["title"]
+        ]);
         assert_eq!(
             outcome,
-            json!([2, ["kind/bug", "platform/gcp", "version/4.2"], "labeled labeled labeled renamed", "Triaged"]),
+            json!([
+                2,
+                ["kind/bug", "platform/gcp", "version/4.2"],
+                "labeled labeled labeled renamed",
+                "Triaged"
+            ]),
             "#{number}"
         );
     }

@@ -19,7 +19,8 @@ body:
   - type: checkboxes
     attributes: { label: Checks, options: [{ label: I searched }] }
 ";
-const WOBBLE: &str = "[[signatures]]\nid = 'wobble'\ntitle = 'It wobbles'\nany = ['axle * wobbles under load']\n";
+const WOBBLE: &str =
+    "[[signatures]]\nid = 'wobble'\ntitle = 'It wobbles'\nany = ['axle * wobbles under load']\n";
 
 #[test]
 fn init_turns_a_form_into_rules_that_read_it() {
@@ -41,7 +42,14 @@ fn init_turns_a_form_into_rules_that_read_it() {
 
 fn history() -> Desk {
     let desk = Desk::new();
-    let topics = ["login button", "dark theme", "csv import", "slow search", "mail footer", "time zones"];
+    let topics = [
+        "login button",
+        "dark theme",
+        "csv import",
+        "slow search",
+        "mail footer",
+        "time zones",
+    ];
     let issue = |(number, topic): (usize, &str)| {
         let own = if number % 2 == 0 {
             format!("10:0{number} ERROR axle /dev/ax{number} wobbles under load of {number}00 kg")
@@ -59,35 +67,67 @@ fn a_recurring_line_becomes_a_signature_and_a_common_one_does_not() {
     let desk = history();
     let suggested = desk.run("rules suggest all.jsonl").ok();
     insta::assert_snapshot!(suggested);
-    assert_eq!(desk.run("rules suggest all.jsonl --json").json()[0]["issues"], json!([2, 4, 6]));
+    assert_eq!(
+        desk.run("rules suggest all.jsonl --json").json()[0]["issues"],
+        json!([2, 4, 6])
+    );
     desk.write("new.toml", suggested);
     desk.run("rules check new.toml").ok();
-    assert_eq!(desk.run("rules suggest all.jsonl --json --rules new.toml").ok(), "");
+    assert_eq!(
+        desk.run("rules suggest all.jsonl --json --rules new.toml")
+            .ok(),
+        ""
+    );
 }
 
 #[test]
 fn a_replay_shows_what_a_change_gains_and_loses() {
     let desk = history();
-    desk.write("old.toml", "[[signatures]]\nid = 'odd'\ntitle = 'T'\nany = ['button is odd', 'load of 200']");
+    desk.write(
+        "old.toml",
+        "[[signatures]]\nid = 'odd'\ntitle = 'T'\nany = ['button is odd', 'load of 200']",
+    );
     desk.write("new.toml", WOBBLE);
-    insta::assert_snapshot!(desk.run("rules check new.toml --against all.jsonl --base old.toml").ok());
+    insta::assert_snapshot!(
+        desk.run("rules check new.toml --against all.jsonl --base old.toml")
+            .ok()
+    );
 }
 
 #[tokio::test]
 async fn open_issues_can_be_told_of_a_new_signature() {
     let scene = Scene::new().await;
     scene.github.with(|repo| {
-        for body in ["ERROR axle 1 wobbles under load", "ERROR axle 2 wobbles under load", "Something else"] {
+        for body in [
+            "ERROR axle 1 wobbles under load",
+            "ERROR axle 2 wobbles under load",
+            "Something else",
+        ] {
             repo.back(9, |repo| repo.open("alice", "Odd", body));
         }
-        [repo.set_state(2, "maint", "closed", "completed".into()), repo.push_rules(WOBBLE)]
+        [
+            repo.set_state(2, "maint", "closed", "completed".into()),
+            repo.push_rules(WOBBLE),
+        ]
     });
-    assert_has(&scene.run("rules tell acme/widget woble").await.failed(), "did you mean `wobble`?");
-    assert_has(&scene.run("rules tell acme/widget wobble").await.ok(), "#1     Odd    would: post a comment");
+    assert_has(
+        &scene.run("rules tell acme/widget woble").await.failed(),
+        "did you mean `wobble`?",
+    );
+    assert_has(
+        &scene.run("rules tell acme/widget wobble").await.ok(),
+        "#1     Odd    would: post a comment",
+    );
     assert_eq!(scene.writes(), 0);
-    scene.run("rules tell acme/widget wobble --apply").await.ok();
+    scene
+        .run("rules tell acme/widget wobble --apply")
+        .await
+        .ok();
     assert_eq!([1, 2, 3].map(|number| scene.posts(number).len()), [1, 0, 0]);
-    assert_has(&scene.run("rules tell acme/widget wobble").await.ok(), "No open issue");
+    assert_has(
+        &scene.run("rules tell acme/widget wobble").await.ok(),
+        "No open issue",
+    );
 }
 
 #[tokio::test]
@@ -95,28 +135,50 @@ async fn on_the_pages_issue_text_stays_text() {
     let scene = Scene::serving("").await;
     let service = scene.service();
     scene.open("<script>alert(1)</script>", NO_WORKERS).await;
-    assert_has(&service.get(service.pages.clone()).await, "GCP worker Machines");
+    assert_has(
+        &service.get(service.pages.clone()).await,
+        "GCP worker Machines",
+    );
     let waiting = service.get(format!("{}/waiting", service.pages)).await;
     assert_has(&waiting, "&#60;script&#62;alert(1)");
 
     let rules = format!("{WOBBLE}advice = '<img src=x onerror=alert(1)> [a](javascript:alert(1))'");
-    let form =
-        serde_urlencoded::to_string([("report", "</textarea><script>axle 1 wobbles under load"), ("rules", &rules)])
-            .unwrap();
+    let form = serde_urlencoded::to_string([
+        ("report", "</textarea><script>axle 1 wobbles under load"),
+        ("rules", &rules),
+    ])
+    .unwrap();
     let request = service
         .http
         .post(format!("{}/playground", service.pages))
         .header("content-type", "application/x-www-form-urlencoded");
-    let played = request.body(form).send().await.unwrap().text().await.unwrap();
+    let played = request
+        .body(form)
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
     assert_has(&played, "<mark>");
-    ["<script", "<img", "href=\"javascript"].iter().for_each(|live| assert_lacks(&(played.clone() + &waiting), live));
+    ["<script", "<img", "href=\"javascript"]
+        .iter()
+        .for_each(|live| assert_lacks(&(played.clone() + &waiting), live));
 }
 
 #[tokio::test]
 async fn another_site_can_neither_read_the_pages_nor_post_to_them() {
     let scene = Scene::serving("").await;
     let (http, pages) = (&scene.service().http, &scene.service().pages);
-    assert_eq!(http.get(pages).header("host", "evil.example").send().await.unwrap().status(), 403);
+    assert_eq!(
+        http.get(pages)
+            .header("host", "evil.example")
+            .send()
+            .await
+            .unwrap()
+            .status(),
+        403
+    );
     for (name, value, status) in [
         ("origin", "http://evil.example", 403),
         ("origin", "null", 403),
@@ -124,13 +186,20 @@ async fn another_site_can_neither_read_the_pages_nor_post_to_them() {
         ("origin", pages, 200),
     ] {
         assert_eq!(
-            http.post(format!("{pages}/retry")).header(name, value).send().await.unwrap().status(),
+            http.post(format!("{pages}/retry"))
+                .header(name, value)
+                .send()
+                .await
+                .unwrap()
+                .status(),
             status,
             "{value}"
         );
     }
     assert_has(
-        http.get(pages).send().await.unwrap().headers()["content-security-policy"].to_str().unwrap(),
+        http.get(pages).send().await.unwrap().headers()["content-security-policy"]
+            .to_str()
+            .unwrap(),
         "frame-ancestors 'none'",
     );
 }

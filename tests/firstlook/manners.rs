@@ -11,7 +11,12 @@ async fn a_symptom_is_called_one_and_a_reply_can_reveal_the_cause() {
     insta::assert_snapshot!(scene.last_post(1));
     assert_eq!(scene.labels(1), ["platform/aws", WAITING]);
 
-    scene.say("alice", &format!("OKD 4.12, and further up:\n```\n{QUOTA_LINE}\n```")).await;
+    scene
+        .say(
+            "alice",
+            &format!("OKD 4.12, and further up:\n```\n{QUOTA_LINE}\n```"),
+        )
+        .await;
     assert_eq!(scene.labels(1), ["platform/aws", "version/4.12"]);
     let posts = scene.posts(1);
     assert_eq!(posts.len(), 2);
@@ -30,16 +35,33 @@ async fn any_reply_ends_the_wait_and_it_asks_only_once() {
     scene.say("bob", "Same here").await;
     assert!(scene.labels(1).contains(&WAITING.into()));
     scene.say("alice", "I will look tomorrow").await;
-    scene.act(|repo| repo.edit(1, &format!("{ONLY_A_SYMPTOM}\nStill so."))).await;
-    assert_eq!((scene.labels(1), scene.posts(1).len()), (vec!["platform/aws".into()], 1));
+    scene
+        .act(|repo| repo.edit(1, &format!("{ONLY_A_SYMPTOM}\nStill so.")))
+        .await;
+    assert_eq!(
+        (scene.labels(1), scene.posts(1).len()),
+        (vec!["platform/aws".into()], 1)
+    );
 }
 
 #[tokio::test]
 async fn requests_questions_and_other_subjects_get_no_comment() {
     let scene = Scene::serving("").await;
-    scene.open("RFE: let openshift-install skip a check that fails", "On Azure it would save time.").await;
-    scene.open("Why does openshift-install fail without DNS?", "Only curious.").await;
-    scene.open("Add a flag to retry on failure", "For openshift-install.").await;
+    scene
+        .open(
+            "RFE: let openshift-install skip a check that fails",
+            "On Azure it would save time.",
+        )
+        .await;
+    scene
+        .open(
+            "Why does openshift-install fail without DNS?",
+            "Only curious.",
+        )
+        .await;
+    scene
+        .open("Add a flag to retry on failure", "For openshift-install.")
+        .await;
     scene
         .open(
             "Login fails",
@@ -47,7 +69,10 @@ async fn requests_questions_and_other_subjects_get_no_comment() {
         )
         .await;
     assert_eq!([1, 2, 3, 4].map(|number| scene.posts(number).len()), [0; 4]);
-    assert_eq!((scene.labels(1), scene.labels(4)), (vec!["platform/azure".into()], vec![]));
+    assert_eq!(
+        (scene.labels(1), scene.labels(4)),
+        (vec!["platform/azure".into()], vec![])
+    );
 }
 
 #[tokio::test]
@@ -64,8 +89,13 @@ async fn it_asks_for_nothing_once_a_maintainer_has_joined() {
 async fn collaborators_and_bots_get_labels_only() {
     let scene = Scene::serving("").await;
     for (number, login) in [(1, "triager"), (2, "renovate[bot]")] {
-        scene.act(|repo| repo.open(login, "No workers", NO_WORKERS)).await;
-        assert_eq!((scene.labels(number).len(), scene.posts(number).len()), (2, 0));
+        scene
+            .act(|repo| repo.open(login, "No workers", NO_WORKERS))
+            .await;
+        assert_eq!(
+            (scene.labels(number).len(), scene.posts(number).len()),
+            (2, 0)
+        );
     }
     scene.say("triager", "/diagnose").await;
     assert_eq!(scene.posts(1).len(), 1);
@@ -75,7 +105,12 @@ async fn collaborators_and_bots_get_labels_only() {
 async fn existing_issues_are_left_alone_until_someone_asks() {
     let mut scene = Scene::new().await;
     scene.github.with(|repo| {
-        repo.back(30, |repo| [repo.open("alice", "No workers", NO_WORKERS), repo.comment(1, "alice", "/diagnose")])
+        repo.back(30, |repo| {
+            [
+                repo.open("alice", "No workers", NO_WORKERS),
+                repo.comment(1, "alice", "/diagnose"),
+            ]
+        })
     });
     scene.start().await;
     scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
@@ -83,7 +118,10 @@ async fn existing_issues_are_left_alone_until_someone_asks() {
     assert_eq!(scene.writes(), 0);
 
     scene.say("bob", "/diagnose").await;
-    assert_eq!(scene.last_post(1), "@bob `/diagnose`: only the reporter or a collaborator can do that here.");
+    assert_eq!(
+        scene.last_post(1),
+        "@bob `/diagnose`: only the reporter or a collaborator can do that here."
+    );
     scene.say("alice", "/diagnose").await;
     assert_has(&scene.last_post(1), "1779866");
     scene.say("alice", "/diagnose").await;
@@ -95,25 +133,37 @@ async fn existing_issues_are_left_alone_until_someone_asks() {
 async fn a_request_is_answered_also_when_nothing_is_found_or_the_issue_is_closed() {
     let scene = Scene::serving("").await;
     scene.open("Hello", "Only a greeting").await;
-    scene.act(|repo| repo.set_state(1, "alice", "closed", "completed".into())).await;
+    scene
+        .act(|repo| repo.set_state(1, "alice", "closed", "completed".into()))
+        .await;
     scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
     assert_eq!(scene.writes(), 0);
     scene.act(|repo| repo.edit(1, "Never mind")).await;
     scene.say("alice", "/diagnose").await;
-    assert_eq!(scene.last_post(1), "@alice this report shows no known failure.");
+    assert_eq!(
+        scene.last_post(1),
+        "@alice this report shows no known failure."
+    );
 }
 
 #[tokio::test]
 async fn it_corrects_its_own_labels_and_never_a_persons() {
     let mut scene = Scene::serving("").await;
     scene.open("No workers", NO_WORKERS).await;
-    scene.act(|repo| repo.edit(1, &NO_WORKERS.replace("4.2.12", "4.3.1"))).await;
+    scene
+        .act(|repo| repo.edit(1, &NO_WORKERS.replace("4.2.12", "4.3.1")))
+        .await;
     assert_eq!(scene.labels(1), ["platform/gcp", "version/4.3"]);
 
-    scene.act(|repo| repo.label(1, "maint", "platform/gcp", false)).await;
     scene
-        .github
-        .with(|repo| [repo.label(1, "maint", "version/4.3", false), repo.label(1, "maint", "version/4.3", true)]);
+        .act(|repo| repo.label(1, "maint", "platform/gcp", false))
+        .await;
+    scene.github.with(|repo| {
+        [
+            repo.label(1, "maint", "version/4.3", false),
+            repo.label(1, "maint", "version/4.3", true),
+        ]
+    });
     scene.new_database().await;
     scene.start().await;
     scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
@@ -123,19 +173,29 @@ async fn it_corrects_its_own_labels_and_never_a_persons() {
 
 #[tokio::test]
 async fn a_finding_called_wrong_is_gone_for_good() {
-    let rules =
-        "[[signatures]]\nid = 'wobble'\ntitle = 'It wobbles'\nany = ['the widget wobbles']\nlabels = ['kind/bug']";
+    let rules = "[[signatures]]\nid = 'wobble'\ntitle = 'It wobbles'\nany = ['the widget wobbles']\nlabels = ['kind/bug']";
     let mut scene = Scene::serving(rules).await;
     scene.open("Wobble", "ERROR the widget wobbles").await;
     assert_eq!(scene.labels(1), ["kind/bug"]);
     scene.say("alice", "/firstlook wrong").await;
-    assert_has(&scene.service().metrics().await, r#"firstlook_signatures_withdrawn_total{signature="wobble"} 1"#);
-    assert_has(&scene.service().get(scene.service().pages.clone()).await, "<code>wobble</code>");
+    assert_has(
+        &scene.service().metrics().await,
+        r#"firstlook_signatures_withdrawn_total{signature="wobble"} 1"#,
+    );
+    assert_has(
+        &scene.service().get(scene.service().pages.clone()).await,
+        "<code>wobble</code>",
+    );
     scene.new_database().await;
     scene.start().await;
-    scene.act(|repo| repo.edit(1, "ERROR the widget wobbles again")).await;
+    scene
+        .act(|repo| repo.edit(1, "ERROR the widget wobbles again"))
+        .await;
     assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, 1));
-    assert_eq!(scene.last_post(1), "<sub>firstlook · The finding was withdrawn.</sub>");
+    assert_eq!(
+        scene.last_post(1),
+        "<sub>firstlook · The finding was withdrawn.</sub>"
+    );
 }
 
 #[tokio::test]
@@ -145,7 +205,10 @@ async fn off_silences_an_issue_until_a_collaborator_asks() {
     scene.say("maint", "/firstlook off").await;
     let writes = scene.writes();
     scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
-    assert_eq!((scene.writes(), scene.labels(1)), (writes, vec!["platform/aws".into()]));
+    assert_eq!(
+        (scene.writes(), scene.labels(1)),
+        (writes, vec!["platform/aws".into()])
+    );
     scene.say("alice", "/diagnose").await;
     assert_has(&scene.last_post(1), "turned firstlook off");
     scene.say("maint", "/diagnose").await;
@@ -167,7 +230,10 @@ async fn a_deleted_comment_comes_back_only_on_request() {
 async fn another_bots_edit_of_our_comment_is_left_standing() {
     let scene = Scene::serving("").await;
     scene.open("No workers", NO_WORKERS).await;
-    let (edited, writes) = (scene.posts(1)[0].clone() + " [OCPBUGS-1](https://example.com)", scene.writes());
+    let (edited, writes) = (
+        scene.posts(1)[0].clone() + " [OCPBUGS-1](https://example.com)",
+        scene.writes(),
+    );
     scene.act(|repo| repo.edit_last_comment(1, &edited)).await;
     assert_eq!(scene.writes(), writes);
 }
@@ -179,17 +245,42 @@ async fn a_secret_gets_one_warning_and_is_kept_nowhere() {
     scene.open("No workers", NO_WORKERS).await;
     let line = format!("openshift_master_admin_password={password}");
     scene.say("bob", &line).await;
-    scene.say("alice", &format!("> {line}\n\nCareful! Mine is password=XXXXXXXX")).await;
-    scene.act(|repo| repo.edit(1, &format!("{NO_WORKERS}\nssh-rsa AAAAB3NzaC1yc2EAAAADAQABAAABAQDb core@host"))).await;
+    scene
+        .say(
+            "alice",
+            &format!("> {line}\n\nCareful! Mine is password=XXXXXXXX"),
+        )
+        .await;
+    scene
+        .act(|repo| {
+            repo.edit(
+                1,
+                &format!("{NO_WORKERS}\nssh-rsa AAAAB3NzaC1yc2EAAAADAQABAAABAQDb core@host"),
+            )
+        })
+        .await;
     assert_eq!(scene.posts(1).len(), 2);
     insta::assert_snapshot!(scene.last_post(1));
 
-    scene.open("Quota", &format!("openshift-install: {QUOTA_LINE} proxy=http://me:{password}@proxy.example.com")).await;
+    scene
+        .open(
+            "Quota",
+            &format!(
+                "openshift-install: {QUOTA_LINE} proxy=http://me:{password}@proxy.example.com"
+            ),
+        )
+        .await;
     assert_has(&scene.posts(2)[0], "VpcLimitExceeded");
     scene.run("sync acme/widget --export all.jsonl").await.ok();
     let export = std::fs::read_to_string(scene.desk.path("all.jsonl")).unwrap();
     assert_lacks(
-        &[scene.posts(1).concat(), scene.posts(2).concat(), scene.service().log(), export].concat(),
+        &[
+            scene.posts(1).concat(),
+            scene.posts(2).concat(),
+            scene.service().log(),
+            export,
+        ]
+        .concat(),
         &password,
     );
 }
@@ -203,19 +294,32 @@ async fn a_repository_chooses_how_much_is_done() {
         ("[triage]\ncreate_labels = false", 0, 1),
         ("[triage]\nskip_authors = ['ALICE']", 0, 0),
         ("[triage]\nskip_titles = ['workers']", 0, 0),
-        ("disable = ['machine-without-node', 'cluster-init-timeout']", 2, 0),
+        (
+            "disable = ['machine-without-node', 'cluster-init-timeout']",
+            2,
+            0,
+        ),
         ("pack = 'none'", 0, 0),
     ] {
         let scene = Scene::serving(rules).await;
         scene.open("No workers", NO_WORKERS).await;
-        assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (labels, posts), "{rules}");
+        assert_eq!(
+            (scene.labels(1).len(), scene.posts(1).len()),
+            (labels, posts),
+            "{rules}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_repository_that_chooses_the_pack_gets_it_on_any_report() {
     let scene = Scene::serving("pack = 'openshift'").await;
-    scene.open("Login fails", "ERROR x509: certificate has expired or is not yet valid").await;
+    scene
+        .open(
+            "Login fails",
+            "ERROR x509: certificate has expired or is not yet valid",
+        )
+        .await;
     assert_has(&scene.last_post(1), "A certificate has expired");
 }
 
@@ -223,13 +327,24 @@ async fn a_repository_that_chooses_the_pack_gets_it_on_any_report() {
 async fn the_repositorys_templates_tell_its_words_from_the_reporters() {
     let template = "# Platform\n\nMost of our users run on AWS.\n<!-- Mine is on vSphere, say -->\n\n# Version\nOKD 4.11 is the oldest we support.\n";
     let mut scene = Scene::new().await;
-    scene.github.with(|repo| repo.files.insert(".github/ISSUE_TEMPLATE/bug.md".into(), template.into()));
+    scene.github.with(|repo| {
+        repo.files
+            .insert(".github/ISSUE_TEMPLATE/bug.md".into(), template.into())
+    });
     scene.start().await;
     scene.open("Untouched", template).await;
     scene
-        .open("Filled in", &template.replace("on vSphere, say", "on Azure").replace("support.", "support. 4.14.2"))
+        .open(
+            "Filled in",
+            &template
+                .replace("on vSphere, say", "on Azure")
+                .replace("support.", "support. 4.14.2"),
+        )
         .await;
-    assert_eq!((scene.labels(1), scene.labels(2)), (vec![], vec!["platform/azure".into(), "version/4.14".into()]));
+    assert_eq!(
+        (scene.labels(1), scene.labels(2)),
+        (vec![], vec!["platform/azure".into(), "version/4.14".into()])
+    );
 }
 
 #[tokio::test]
@@ -247,7 +362,9 @@ async fn off_outlives_the_database_also_without_a_comment_of_ours() {
 async fn a_label_that_a_command_removed_stays_off() {
     let scene = Scene::serving("[commands]\nprow = true").await;
     scene.open("Hello", "Only a greeting").await;
-    scene.act(|repo| repo.label(1, "maint", WAITING, true)).await;
+    scene
+        .act(|repo| repo.label(1, "maint", WAITING, true))
+        .await;
     scene.say("maint", "/remove-triage needs-information").await;
     scene.act(|repo| repo.edit(1, ONLY_A_SYMPTOM)).await;
     assert_eq!(scene.labels(1), ["platform/aws"]);

@@ -7,16 +7,26 @@ async fn a_dry_run_logs_its_plans_and_leaves_no_command_for_later() {
     let mut scene = Scene::new().await;
     scene.desk.set("DRY_RUN", true);
     scene.desk.set("LOG_FORMAT", "json");
-    scene.github.with(|repo| repo.push_rules("[commands]\nprow = true"));
+    scene
+        .github
+        .with(|repo| repo.push_rules("[commands]\nprow = true"));
     scene.start().await;
     scene.open("No workers", NO_WORKERS).await;
     scene.say("alice", "/close").await;
     scene.service().until_logged("would close").await;
     let log = scene.service().log();
-    let line: serde_json::Value =
-        serde_json::from_str(log.lines().find(|line| line.contains("would close")).unwrap()).unwrap();
+    let line: serde_json::Value = serde_json::from_str(
+        log.lines()
+            .find(|line| line.contains("would close"))
+            .unwrap(),
+    )
+    .unwrap();
     assert_eq!(
-        (line["span"]["issue"].as_str(), line["span"]["delivery"].as_str(), scene.writes()),
+        (
+            line["span"]["issue"].as_str(),
+            line["span"]["delivery"].as_str(),
+            scene.writes()
+        ),
         (Some("#1"), Some("d-1"), 0)
     );
     assert_lacks(&log, SECRET);
@@ -58,7 +68,10 @@ async fn doctor_says_what_is_wrong_and_how_to_mend_it() {
 fn wrong_settings_are_named() {
     let mut desk = Desk::new();
     desk.write("settings.toml", "lisen = '0.0.0.0:1'");
-    assert_has(&desk.run("doctor --config settings.toml").failed(), "unknown field `lisen`");
+    assert_has(
+        &desk.run("doctor --config settings.toml").failed(),
+        "unknown field `lisen`",
+    );
     desk.set("PORT", "tcp://10.0.0.1:8080");
     desk.set("DATABASE_URL", "mysql://me:hunter2@db/x");
     let printed = desk.run("doctor").failed();

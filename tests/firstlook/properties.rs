@@ -73,7 +73,9 @@ fn mess() -> impl Strategy<Value = String> {
 }
 
 fn comment_on(issue: &Issue, attachment: Option<firstlook::report::scan::Scan>) -> Option<String> {
-    Rehearsal::new(issue, attachment, &PACK, &Templates::default()).plan(&[]).comment
+    Rehearsal::new(issue, attachment, &PACK, &Templates::default())
+        .plan(&[])
+        .comment
 }
 
 /// What GitHub would read as Markdown rather than show as code.
@@ -83,7 +85,9 @@ fn outside_code(comment: &str) -> String {
         Event::Start(pulldown_cmark::Tag::Link { dest_url, .. }) => Some(dest_url.to_string()),
         _ => None,
     };
-    Parser::new(marker::text(comment)).filter_map(live).collect()
+    Parser::new(marker::text(comment))
+        .filter_map(live)
+        .collect()
 }
 
 proptest! {

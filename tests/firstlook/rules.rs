@@ -36,7 +36,10 @@ links = ["https://bugs.example.com/show_bug.cgi?id=8", "https://example.com/manu
 
 fn desk() -> Desk {
     let mut desk = Desk::new();
-    desk.write("rules.toml", format!("\u{FEFF}{}", RULES.replace('\n', "\r\n")));
+    desk.write(
+        "rules.toml",
+        format!("\u{FEFF}{}", RULES.replace('\n', "\r\n")),
+    );
     desk.set("RULES", "rules.toml");
     desk
 }
@@ -45,10 +48,24 @@ fn desk() -> Desk {
 fn the_pack_passes_its_own_check_with_an_example_for_each_signature() {
     assert_has(&Desk::new().run("rules check").ok(), "ok: 92 signatures");
     // From disk, every regex is compiled too.
-    Desk::new().run(concat!("rules check ", env!("CARGO_MANIFEST_DIR"), "/rules.toml")).ok();
+    Desk::new()
+        .run(concat!(
+            "rules check ",
+            env!("CARGO_MANIFEST_DIR"),
+            "/rules.toml"
+        ))
+        .ok();
     let pack = firstlook::rules::Rules::compile(&firstlook::rules::layers::Stack::pack()).unwrap();
-    assert!(pack.probes.iter().all(|probe| probe.pattern.verify().is_ok() && !probe.pattern.anchors.is_empty()));
-    assert!(pack.signatures.iter().all(|signature| !signature.spec.examples.is_empty()));
+    assert!(
+        pack.probes
+            .iter()
+            .all(|probe| probe.pattern.verify().is_ok() && !probe.pattern.anchors.is_empty())
+    );
+    assert!(
+        pack.signatures
+            .iter()
+            .all(|signature| !signature.spec.examples.is_empty())
+    );
 }
 
 #[test]
@@ -56,25 +73,51 @@ fn each_condition_can_hold_a_signature_back_and_explains_itself() {
     let desk = desk();
     for (report, reason) in [
         ("feeder 2 jammed", "the report lacks `while printing`"),
-        ("jam code 404 while printing, in the simulator", "the report also has `in the simulator`"),
-        ("on Windows: feeder 2 jammed while printing", "it is for os linux, and the report's is windows"),
-        ("widget 4.0: feeder 2 jammed while printing", "it is for version >=2, <4, and the report's is 4.0"),
-        ("feeder 2 jammed while printing stopped", "jam supersedes it"),
+        (
+            "jam code 404 while printing, in the simulator",
+            "the report also has `in the simulator`",
+        ),
+        (
+            "on Windows: feeder 2 jammed while printing",
+            "it is for os linux, and the report's is windows",
+        ),
+        (
+            "widget 4.0: feeder 2 jammed while printing",
+            "it is for version >=2, <4, and the report's is 4.0",
+        ),
+        (
+            "feeder 2 jammed while printing stopped",
+            "jam supersedes it",
+        ),
     ] {
-        assert_has(desk.diagnose("a.md", report)["explain"]["misses"][0]["reason"].as_str().unwrap(), reason);
+        assert_has(
+            desk.diagnose("a.md", report)["explain"]["misses"][0]["reason"]
+                .as_str()
+                .unwrap(),
+            reason,
+        );
     }
     for report in [
         "self-test: feeder 2 jammed while printing",
         "ERROR the feeder is fine, and has been all day\nERROR door jammed while printing",
     ] {
-        assert_eq!(desk.diagnose("a.md", report)["signatures"], json!([]), "{report}");
+        assert_eq!(
+            desk.diagnose("a.md", report)["signatures"],
+            json!([]),
+            "{report}"
+        );
     }
 }
 
 #[test]
 fn advice_and_links_follow_the_version() {
     let desk = desk();
-    let comment = |report: &str| desk.diagnose("a.md", report)["comment"].as_str().unwrap().to_owned();
+    let comment = |report: &str| {
+        desk.diagnose("a.md", report)["comment"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     let (old, new) = (
         comment("widget 2.1.3 on Linux: feeder 2 jammed while printing"),
         comment("widget 3.0: feeder 2 jammed while printing"),
@@ -92,12 +135,18 @@ fn advice_and_links_follow_the_version() {
 #[test]
 fn mistakes_are_told_with_file_line_and_hint() {
     let desk = Desk::new();
-    let signature = |id: &str, rest: &str| format!("[[signatures]]\nid = '{id}'\ntitle = 'T'\n{rest}\n");
+    let signature =
+        |id: &str, rest: &str| format!("[[signatures]]\nid = '{id}'\ntitle = 'T'\n{rest}\n");
     let files = [
         signature("a", "anny = ['a line']"),
-        signature("a", "any = [{ regex = 'open (bracket' }, '*', { regex = '.*' }]")
-            + &signature("a", "any = ['a line']"),
-        signature("b", "any = ['a line']\nwhen = { version = '4' }\nsupersedes = ['c']") + &signature("empty", ""),
+        signature(
+            "a",
+            "any = [{ regex = 'open (bracket' }, '*', { regex = '.*' }]",
+        ) + &signature("a", "any = ['a line']"),
+        signature(
+            "b",
+            "any = ['a line']\nwhen = { version = '4' }\nsupersedes = ['c']",
+        ) + &signature("empty", ""),
         signature(
             "a",
             "any = ['a line', { regex = '\\w+ \\w+' }]\nexamples = ['lines']\ncounter_examples = ['not a line']",
@@ -115,10 +164,16 @@ fn mistakes_are_told_with_file_line_and_hint() {
 #[test]
 fn a_repositorys_file_is_laid_over_the_pack() {
     let desk = Desk::new();
-    desk.write(".github/firstlook.toml", "include = ['more.toml']\ndisable = ['csr-pending']");
+    desk.write(
+        ".github/firstlook.toml",
+        "include = ['more.toml']\ndisable = ['csr-pending']",
+    );
     desk.write(
         ".github/more.toml",
         "[[signatures]]\nid = 'mine'\ntitle = 'T'\nany = ['a line']\nwhen = { platform = 'aws' }",
     );
-    assert_has(&desk.run("rules check .github/firstlook.toml").ok(), "92 signatures");
+    assert_has(
+        &desk.run("rules check .github/firstlook.toml").ok(),
+        "92 signatures",
+    );
 }

@@ -19,7 +19,10 @@ async fn scene_with(rules: &str) -> Scene {
 fn answered(repo: &mut Repo, days: i64) -> i64 {
     let number = repo.threads.len() as i64 + 1;
     repo.back(days, |repo| {
-        [repo.open("alice", "It breaks", "Help"), repo.comment(number, "triager", "Which version?")]
+        [
+            repo.open("alice", "It breaks", "Help"),
+            repo.comment(number, "triager", "Which version?"),
+        ]
     });
     number
 }
@@ -29,32 +32,52 @@ async fn sweep_after(scene: &Scene, days: i64) -> String {
         repo.advance(days);
         repo.now()
     });
-    scene.run(&format!("sweep acme/widget --apply --now {now}")).await.ok()
+    scene
+        .run(&format!("sweep acme/widget --apply --now {now}"))
+        .await
+        .ok()
 }
 
 #[tokio::test]
 async fn accident_10_a_whole_cycle_a_revival_and_a_second_cycle() {
     let scene = scene_with(ON).await;
     scene.github.with(|repo| answered(repo, 0));
-    for (days, labels, posts) in
-        [(89, "", 0), (2, "lifecycle/stale", 1), (29, "lifecycle/stale", 1), (2, "lifecycle/rotten", 2)]
-    {
+    for (days, labels, posts) in [
+        (89, "", 0),
+        (2, "lifecycle/stale", 1),
+        (29, "lifecycle/stale", 1),
+        (2, "lifecycle/rotten", 2),
+    ] {
         sweep_after(&scene, days).await;
-        assert_eq!((scene.labels(1).concat().as_str(), scene.posts(1).len()), (labels, posts));
+        assert_eq!(
+            (scene.labels(1).concat().as_str(), scene.posts(1).len()),
+            (labels, posts)
+        );
     }
-    scene.github.with(|repo| repo.comment(1, "alice", "Still so"));
+    scene
+        .github
+        .with(|repo| repo.comment(1, "alice", "Still so"));
     assert_has(&sweep_after(&scene, 0).await, "revive");
-    assert_has(&sweep_after(&scene, 200).await, "waiting on the maintainers");
+    assert_has(
+        &sweep_after(&scene, 200).await,
+        "waiting on the maintainers",
+    );
     assert!(scene.labels(1).is_empty());
 
-    scene.github.with(|repo| repo.comment(1, "maint", "Try the new release?"));
+    scene
+        .github
+        .with(|repo| repo.comment(1, "maint", "Try the new release?"));
     for (days, posts) in [(91, 3), (31, 4), (31, 5), (31, 5)] {
         sweep_after(&scene, days).await;
         assert_eq!(scene.posts(1).len(), posts);
     }
     assert_eq!(scene.issue(1)["state"], "closed");
     insta::assert_snapshot!(
-        scene.posts(1)[2..].iter().map(|post| post.split_once('\n').unwrap().1).collect::<Vec<_>>().join("\n")
+        scene.posts(1)[2..]
+            .iter()
+            .map(|post| post.split_once('\n').unwrap().1)
+            .collect::<Vec<_>>()
+            .join("\n")
     );
 }
 
@@ -64,12 +87,17 @@ async fn accident_6_it_closes_as_not_planned_and_says_who_can_reopen() {
     scene.github.with(|repo| {
         answered(repo, 400);
         repo.labels.push("lifecycle/rotten".into());
-        repo.back(31, |repo| repo.label(1, "prow[bot]", "lifecycle/rotten", true));
+        repo.back(31, |repo| {
+            repo.label(1, "prow[bot]", "lifecycle/rotten", true)
+        });
         repo.comment(1, "prow[bot]", "Beep")
     });
     sweep_after(&scene, 0).await;
     assert_eq!(scene.issue(1)["state_reason"], "not_planned");
-    assert_has(&scene.last_post(1), "the reporter or a collaborator can reply `/reopen`");
+    assert_has(
+        &scene.last_post(1),
+        "the reporter or a collaborator can reply `/reopen`",
+    );
 }
 
 #[tokio::test]
@@ -100,15 +128,27 @@ async fn it_shows_what_it_would_do_and_whom_it_spares() {
     assert_eq!(scene.writes(), 0);
     sweep_after(&scene, 0).await;
     sweep_after(&scene, 0).await;
-    assert_eq!((1..=10).map(|number| scene.posts(number).len()).collect::<Vec<_>>(), [1, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
-    assert_eq!(scene.labels(1), ["lifecycle/stale"], "no step is skipped, however old the issue");
+    assert_eq!(
+        (1..=10)
+            .map(|number| scene.posts(number).len())
+            .collect::<Vec<_>>(),
+        [1, 0, 0, 0, 0, 0, 0, 0, 0, 0]
+    );
+    assert_eq!(
+        scene.labels(1),
+        ["lifecycle/stale"],
+        "no step is skipped, however old the issue"
+    );
 }
 
 #[tokio::test]
 async fn it_is_off_by_default() {
     let scene = Scene::new().await;
     scene.github.with(|repo| answered(repo, 400));
-    assert_has(&scene.run("sweep acme/widget --apply").await.failed(), "[sweep] enabled = true");
+    assert_has(
+        &scene.run("sweep acme/widget --apply").await.failed(),
+        "[sweep] enabled = true",
+    );
     assert_eq!(scene.writes(), 0);
 }
 
@@ -122,7 +162,10 @@ async fn our_own_request_never_starts_the_clock_but_a_maintainers_label_does() {
         answered(repo, 0)
     });
     sweep_after(&scene, 91).await;
-    assert_eq!([1, 2, 3].map(|number| scene.labels(number).contains(&"lifecycle/stale".into())), [false, true, false]);
+    assert_eq!(
+        [1, 2, 3].map(|number| scene.labels(number).contains(&"lifecycle/stale".into())),
+        [false, true, false]
+    );
 }
 
 #[tokio::test]
@@ -130,14 +173,22 @@ async fn it_can_stand_in_for_actions_stale_and_is_capped_oldest_first() {
     let settings = "scope = 'all'\nstale_days = 60\nrotten_days = -1\nclose_days = 7\nstale_label = 'Stale'\nstale_message = '/quiet'\n\
         close_message = ''\nclose_label = 'expired'\nclose_reason = 'completed'\nlimit = 1\nstart_date = 2020-01-31";
     let scene = scene_with(&format!("{ON}{settings}")).await;
-    scene.github.with(|repo| [61, 70].map(|days| repo.back(days, |repo| repo.open("alice", "It breaks", "Help"))));
+    scene.github.with(|repo| {
+        [61, 70].map(|days| repo.back(days, |repo| repo.open("alice", "It breaks", "Help")))
+    });
     assert_has(&sweep_after(&scene, 0).await, "1 left for the next run");
-    assert_eq!((scene.labels(1).len(), scene.labels(2)), (0, vec!["Stale".into()]));
+    assert_eq!(
+        (scene.labels(1).len(), scene.labels(2)),
+        (0, vec!["Stale".into()])
+    );
     assert_lacks(&scene.posts(2)[0], "\n/");
     sweep_after(&scene, 8).await;
     sweep_after(&scene, 0).await;
     assert_eq!(
-        (scene.labels(2).concat(), scene.issue(2)["state_reason"].clone()),
+        (
+            scene.labels(2).concat(),
+            scene.issue(2)["state_reason"].clone()
+        ),
         ("Staleexpired".into(), "completed".into())
     );
     assert_eq!(scene.posts(2).len(), 1);
@@ -148,7 +199,10 @@ async fn the_service_sweeps_by_itself_and_a_reply_revives_at_once() {
     let mut scene = scene_with(ON).await;
     scene.github.with(|repo| answered(repo, 100));
     scene.start().await;
-    scene.github.until(|world| !world.repos[0].labels_of(1).is_empty()).await;
+    scene
+        .github
+        .until(|world| !world.repos[0].labels_of(1).is_empty())
+        .await;
     scene.say("bob", "I have this too").await;
     assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, 1));
 }
@@ -162,10 +216,24 @@ async fn ten_thousand_issues_with_nothing_due_cost_a_handful_of_requests() {
     });
     scene.run("sync acme/widget").await.ok();
     scene.github.world().requests.clear();
-    assert_has(&sweep_after(&scene, 0).await, "0 changed, 9700 waiting on the maintainers");
-    let requests: Vec<_> = scene.github.world().requests.iter().map(|request| request.line.clone()).collect();
+    assert_has(
+        &sweep_after(&scene, 0).await,
+        "0 changed, 9700 waiting on the maintainers",
+    );
+    let requests: Vec<_> = scene
+        .github
+        .world()
+        .requests
+        .iter()
+        .map(|request| request.line.clone())
+        .collect();
     assert!(
-        requests.iter().filter(|line| line.contains("/issues")).count() <= 3 && requests.len() <= 12,
+        requests
+            .iter()
+            .filter(|line| line.contains("/issues"))
+            .count()
+            <= 3
+            && requests.len() <= 12,
         "{requests:#?}"
     );
     assert_eq!(scene.writes(), 0);

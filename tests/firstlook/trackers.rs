@@ -11,18 +11,32 @@ use crate::{
 };
 
 fn replay(tracker: &GitHub, path: &str, status: u16, file: &str) {
-    let body = std::fs::read(format!("{}/tests/fixtures/bugzilla/{file}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    tracker.world().canned.insert(path.into(), (status, String::new(), body));
+    let body = std::fs::read(format!(
+        "{}/tests/fixtures/bugzilla/{file}.json",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap();
+    tracker
+        .world()
+        .canned
+        .insert(path.into(), (status, String::new(), body));
 }
 
 /// A scene with one tracker, and a rule that links each of these paths on it.
 async fn scene_with(settings: &str, links: &[&str]) -> (Scene, GitHub) {
     let (mut scene, tracker) = (Scene::new().await, GitHub::start().await);
-    scene.desk.write("settings.toml", format!("[[trackers]]\nurl = '{}'\n{settings}", tracker.url));
+    scene.desk.write(
+        "settings.toml",
+        format!("[[trackers]]\nurl = '{}'\n{settings}", tracker.url),
+    );
     scene.desk.set("CONFIG", "settings.toml");
-    let links: Vec<_> = links.iter().map(|path| format!("{}{path}", tracker.url)).collect();
-    let rules =
-        format!("pack = 'none'\n[[signatures]]\nid = 'a'\ntitle = 'T'\nany = ['it wobbles']\nlinks = {links:?}");
+    let links: Vec<_> = links
+        .iter()
+        .map(|path| format!("{}{path}", tracker.url))
+        .collect();
+    let rules = format!(
+        "pack = 'none'\n[[signatures]]\nid = 'a'\ntitle = 'T'\nany = ['it wobbles']\nlinks = {links:?}"
+    );
     scene.github.with(|repo| repo.push_rules(&rules));
     (scene, tracker)
 }
@@ -40,7 +54,8 @@ fn links_in(scene: &Scene, tracker: &GitHub, number: i64) -> String {
 #[tokio::test]
 async fn linked_bugs_show_their_state_and_a_slow_tracker_leaves_a_plain_link() {
     let links = [1, 2, 3, 4, 5, 6, 7, 8, 999].map(|id| format!("/show_bug.cgi?id={id}"));
-    let (mut scene, tracker) = scene_with("kind = 'bugzilla'", &links.each_ref().map(String::as_str)).await;
+    let (mut scene, tracker) =
+        scene_with("kind = 'bugzilla'", &links.each_ref().map(String::as_str)).await;
     for (id, status, file) in [
         (1, 200, "get-open"),
         (2, 200, "get-duplicate"),
@@ -53,13 +68,22 @@ async fn linked_bugs_show_their_state_and_a_slow_tracker_leaves_a_plain_link() {
     replay(&tracker, "/rest/bug/5", 200, "get-private-authenticated");
     for (id, resolution) in [(6, "ERRATA"), (7, "MIGRATED")] {
         let red_hat = json!({ "id": id, "is_open": false, "resolution": resolution, "cf_fixed_in": "", "target_release": ["4.3.0"] });
-        tracker.host(&format!("/rest/bug/{id}"), json!({ "bugs": [red_hat] }).to_string());
+        tracker.host(
+            &format!("/rest/bug/{id}"),
+            json!({ "bugs": [red_hat] }).to_string(),
+        );
     }
     tracker.fail("/rest/bug/8", Fault::Hang);
     scene.start().await;
     scene.open("Wobble", "ERROR it wobbles").await;
     insta::assert_snapshot!(links_in(&scene, &tracker, 1));
-    assert!(tracker.world().requests.iter().all(|request| request.authorization.is_empty()));
+    assert!(
+        tracker
+            .world()
+            .requests
+            .iter()
+            .all(|request| request.authorization.is_empty())
+    );
 }
 
 #[tokio::test]
@@ -74,9 +98,15 @@ async fn a_similar_bug_is_linked_without_a_rule_unless_it_has_been_restricted() 
     ] {
         replay(&tracker, &format!("/rest/bug{path}"), 200, file);
     }
-    assert_has(&scene.run("sync acme/widget").await.ok(), "read 3 new or changed bugs");
+    assert_has(
+        &scene.run("sync acme/widget").await.ok(),
+        "read 3 new or changed bugs",
+    );
     scene.start().await;
-    let (title, body) = ("Installer hangs waiting for bootstrap", "level=fatal msg=\"Bootstrap failed to complete\"");
+    let (title, body) = (
+        "Installer hangs waiting for bootstrap",
+        "level=fatal msg=\"Bootstrap failed to complete\"",
+    );
     scene.open(title, body).await;
     assert_has(
         &links_in(&scene, &tracker, 1),
@@ -89,10 +119,13 @@ async fn a_similar_bug_is_linked_without_a_rule_unless_it_has_been_restricted() 
 
 #[tokio::test]
 async fn jira_cloud_is_synced_by_its_own_search() {
-    let (mut scene, tracker) = scene_with("kind = 'jira'\nproject = 'APP'", &["/browse/APP-2"]).await;
+    let (mut scene, tracker) =
+        scene_with("kind = 'jira'\nproject = 'APP'", &["/browse/APP-2"]).await;
     let issue = |key: &str, mut fields: serde_json::Value| {
-        (fields["created"], fields["updated"]) =
-            (json!("2024-06-20T16:50:35.000+0300"), json!("2024-06-21T16:50:35.000+0300"));
+        (fields["created"], fields["updated"]) = (
+            json!("2024-06-20T16:50:35.000+0300"),
+            json!("2024-06-21T16:50:35.000+0300"),
+        );
         fields["status"] = json!({ "statusCategory": { "key": "done" } });
         json!({ "key": key, "fields": fields })
     };
@@ -106,14 +139,28 @@ async fn jira_cloud_is_synced_by_its_own_search() {
         json!({ "summary": CRASH.0, "description": { "content": paragraphs }, "resolution": { "name": "Done" }, "fixVersions": [{ "name": "2.0" }] }),
     );
     let link = json!([{ "type": { "name": "Duplicate" }, "outwardIssue": { "key": "APP-1" } }]);
-    let duplicate =
-        issue("APP-2", json!({ "summary": "Other words", "resolution": { "name": "Duplicate" }, "issuelinks": link }));
-    tracker.world().canned.insert("/rest/api/2/search".into(), (410, String::new(), Vec::new()));
-    tracker.host("/rest/api/3/search/jql", json!({ "issues": [duplicate], "nextPageToken": "more" }).to_string());
-    tracker.host("/rest/api/3/search/jql@more", json!({ "issues": [fixed] }).to_string());
+    let duplicate = issue(
+        "APP-2",
+        json!({ "summary": "Other words", "resolution": { "name": "Duplicate" }, "issuelinks": link }),
+    );
+    tracker.world().canned.insert(
+        "/rest/api/2/search".into(),
+        (410, String::new(), Vec::new()),
+    );
+    tracker.host(
+        "/rest/api/3/search/jql",
+        json!({ "issues": [duplicate], "nextPageToken": "more" }).to_string(),
+    );
+    tracker.host(
+        "/rest/api/3/search/jql@more",
+        json!({ "issues": [fixed] }).to_string(),
+    );
     tracker.host("/rest/api/2/issue/APP-1", fixed.to_string());
     tracker.host("/rest/api/2/issue/APP-2", duplicate.to_string());
-    assert_has(&scene.run("sync acme/widget").await.ok(), "read 2 new or changed bugs");
+    assert_has(
+        &scene.run("sync acme/widget").await.ok(),
+        "read 2 new or changed bugs",
+    );
     scene.start().await;
     scene.open("Wobble", "ERROR it wobbles").await;
     scene.open(CRASH.0, CRASH.1).await;

@@ -39,11 +39,16 @@ pub(super) fn diagnose(planner: &mut Planner, call: &mut Call) -> Outcome {
 }
 
 pub(super) fn withdraw(planner: &mut Planner, call: &mut Call) -> Outcome {
-    let comment = planner.thread.our_post(DIAGNOSIS).ok_or("there is no finding to withdraw")?;
+    let comment = planner
+        .thread
+        .our_post(DIAGNOSIS)
+        .ok_or("there is no finding to withdraw")?;
     let memory = &mut planner.plan.memory;
     if memory.withdrawn_by.replace(call.answer.comment) != Some(call.answer.comment) {
         let lead = Marker::of(&comment.body).and_then(|marker| marker.lead);
-        lead.into_iter().chain([LIKENESS.into()]).for_each(|id| remember(&mut memory.record.withdrawn, id));
+        lead.into_iter()
+            .chain([LIKENESS.into()])
+            .for_each(|id| remember(&mut memory.record.withdrawn, id));
     }
     planner.revised = true;
     call.awaits_diagnosis.get_or_insert(false);
@@ -58,7 +63,10 @@ pub(super) fn silence(planner: &mut Planner, _: &mut Call) -> Outcome {
         planner.remove_label(waiting);
     }
     if let Some(comment) = planner.thread.our_post(DIAGNOSIS) {
-        planner.write_comment(marker::text(&comment.body), Marker::of(&comment.body).and_then(|marker| marker.lead));
+        planner.write_comment(
+            marker::text(&comment.body),
+            Marker::of(&comment.body).and_then(|marker| marker.lead),
+        );
     }
     Ok(())
 }
@@ -66,23 +74,40 @@ pub(super) fn silence(planner: &mut Planner, _: &mut Call) -> Outcome {
 pub(super) fn list_commands(planner: &mut Planner, call: &mut Call) -> Outcome {
     remember(
         &mut call.answer.notes,
-        format!("these commands work here:\n\n{}", table::listing(&planner.rules.commands)),
+        format!(
+            "these commands work here:\n\n{}",
+            table::listing(&planner.rules.commands)
+        ),
     );
     Ok(())
 }
 
 pub(super) fn duplicate(planner: &mut Planner, call: &mut Call) -> Outcome {
-    let number = parse::issue_number(call.arguments).ok_or("name the original, as in `/duplicate #12`")?;
-    let original = call.originals.get(&number).filter(|original| original.pull_request.is_none());
+    let number =
+        parse::issue_number(call.arguments).ok_or("name the original, as in `/duplicate #12`")?;
+    let original = call
+        .originals
+        .get(&number)
+        .filter(|original| original.pull_request.is_none());
     let original = original.ok_or("this repository has no such issue")?;
-    require(number != planner.issue.number, "an issue cannot be its own duplicate")?;
+    require(
+        number != planner.issue.number,
+        "an issue cannot be its own duplicate",
+    )?;
     planner.plan.duplicate_of = Some(number);
     planner.close(CloseReason::Duplicate, Some(original.id));
     Ok(())
 }
 
 pub(super) fn close(planner: &mut Planner, call: &mut Call) -> Outcome {
-    planner.close(if call.arguments.is_empty() { CloseReason::Completed } else { CloseReason::NotPlanned }, None);
+    planner.close(
+        if call.arguments.is_empty() {
+            CloseReason::Completed
+        } else {
+            CloseReason::NotPlanned
+        },
+        None,
+    );
     Ok(())
 }
 
@@ -98,12 +123,21 @@ pub(super) fn reopen(planner: &mut Planner, _: &mut Call) -> Outcome {
 /// Each state's name and label.
 fn states<'a>(planner: &Planner<'a>) -> [(&'static str, &'a str); 4] {
     let sweep = &planner.rules.sweep;
-    [("active", ACTIVE), ("frozen", FROZEN), ("stale", &sweep.stale_label), ("rotten", &sweep.rotten_label)]
+    [
+        ("active", ACTIVE),
+        ("frozen", FROZEN),
+        ("stale", &sweep.stale_label),
+        ("rotten", &sweep.rotten_label),
+    ]
 }
 
 fn state_label<'a>(planner: &Planner<'a>, call: &Call) -> Result<&'a str, String> {
-    let state = states(planner).into_iter().find(|(name, _)| name.eq_ignore_ascii_case(call.arguments));
-    Ok(state.ok_or("the states are active, frozen, stale and rotten")?.1)
+    let state = states(planner)
+        .into_iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(call.arguments));
+    Ok(state
+        .ok_or("the states are active, frozen, stale and rotten")?
+        .1)
 }
 
 pub(super) fn set_lifecycle(planner: &mut Planner, call: &mut Call) -> Outcome {
@@ -115,9 +149,14 @@ pub(super) fn set_lifecycle(planner: &mut Planner, call: &mut Call) -> Outcome {
         .filter(|other| *other != label && planner.issue.has_label(other));
     let others = others.collect_vec();
     // Freezing protects no less than any state that it replaces.
-    others.iter().filter(|_| label != FROZEN).try_for_each(|other| may_change(planner, call, other, false))?;
+    others
+        .iter()
+        .filter(|_| label != FROZEN)
+        .try_for_each(|other| may_change(planner, call, other, false))?;
     add_fixed(planner, &[label])?;
-    others.into_iter().for_each(|other| planner.remove_label(other));
+    others
+        .into_iter()
+        .for_each(|other| planner.remove_label(other));
     Ok(())
 }
 
@@ -131,16 +170,39 @@ pub(super) fn remove_lifecycle(planner: &mut Planner, call: &mut Call) -> Outcom
 /// A stranger can neither move an issue toward closing nor take away what protects it.
 fn may_change(planner: &Planner, call: &Call, label: &str, is_adding: bool) -> Outcome {
     let (rules, sweep) = (planner.rules, &planner.rules.sweep);
-    if let Some((_, logins)) =
-        rules.commands.restricted_labels.iter().find(|(name, _)| name.eq_ignore_ascii_case(label))
+    if let Some((_, logins)) = rules
+        .commands
+        .restricted_labels
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(label))
     {
-        let allowed = text::list(&logins.iter().take(20).map(|login| code(login)).collect_vec());
-        return require(among(logins, &call.answer.sender), &format!("only {allowed} can change {}", code(label)));
+        let allowed = text::list(
+            &logins
+                .iter()
+                .take(20)
+                .map(|login| code(login))
+                .collect_vec(),
+        );
+        return require(
+            among(logins, &call.answer.sender),
+            &format!("only {allowed} can change {}", code(label)),
+        );
     }
-    let toward_closing = [&sweep.stale_label, &sweep.rotten_label, &rules.triage.needs_information];
+    let toward_closing = [
+        &sweep.stale_label,
+        &sweep.rotten_label,
+        &rules.triage.needs_information,
+    ];
     let who = match is_adding {
         true if label.eq_ignore_ascii_case(ACCEPTED) => Who::Collaborator,
-        true if among(toward_closing.into_iter().chain(&sweep.only_labels).chain(&sweep.any_of_labels), label) => {
+        true if among(
+            toward_closing
+                .into_iter()
+                .chain(&sweep.only_labels)
+                .chain(&sweep.any_of_labels),
+            label,
+        ) =>
+        {
             Who::Reporter
         }
         false if sweep.protects(label) || label.eq_ignore_ascii_case(ACCEPTED) => Who::Collaborator,
@@ -148,7 +210,12 @@ fn may_change(planner: &Planner, call: &Call, label: &str, is_adding: bool) -> O
     };
     require(
         call.standing >= who,
-        &format!("only {} can {} {}", who.describe(), if is_adding { "add" } else { "remove" }, code(label)),
+        &format!(
+            "only {} can {} {}",
+            who.describe(),
+            if is_adding { "add" } else { "remove" },
+            code(label)
+        ),
     )
 }
 
@@ -156,29 +223,43 @@ fn may_change(planner: &Planner, call: &Call, label: &str, is_adding: bool) -> O
 fn add_fixed(planner: &mut Planner, labels: &[&str]) -> Outcome {
     planner.add_labels(labels.iter().map(|&label| label.into()).collect());
     let absent = labels.iter().find(|label| !planner.issue.has_label(label));
-    absent.map_or(Ok(()), |label| Err(format!("this repository has no label {}", code(label))))
+    absent.map_or(Ok(()), |label| {
+        Err(format!("this repository has no label {}", code(label)))
+    })
 }
 
 /// Changes each label that may be changed, and refuses the rest together.
-fn change_labels(planner: &mut Planner, call: &mut Call, labels: Vec<String>, is_adding: bool) -> Outcome {
+fn change_labels(
+    planner: &mut Planner,
+    call: &mut Call,
+    labels: Vec<String>,
+    is_adding: bool,
+) -> Outcome {
     require(!labels.is_empty(), "name a label")?;
     let check = |label: String| {
         may_change(planner, call, &label, is_adding)?;
         match is_adding {
-            true => {
-                planner.existing_label(&label).ok_or_else(|| format!("this repository has no label {}", code(&label)))
-            }
+            true => planner
+                .existing_label(&label)
+                .ok_or_else(|| format!("this repository has no label {}", code(&label))),
             false if planner.issue.has_label(&label) => Ok(label),
             false => Err(format!("{} is not on this issue", code(&label))),
         }
     };
-    let (allowed, refused): (Vec<String>, Vec<String>) =
-        labels.into_iter().unique().take(MOST_NAMES).map(check).partition_result();
+    let (allowed, refused): (Vec<String>, Vec<String>) = labels
+        .into_iter()
+        .unique()
+        .take(MOST_NAMES)
+        .map(check)
+        .partition_result();
     call.answer.succeeded |= !allowed.is_empty();
     // A command's label is a person's, whichever way it goes.
     let record = &mut planner.plan.memory.record;
     record.labels.retain(|ours| !among(&allowed, ours));
-    allowed.iter().filter(|_| !is_adding).for_each(|label| remember(&mut record.yielded, label.clone()));
+    allowed
+        .iter()
+        .filter(|_| !is_adding)
+        .for_each(|label| remember(&mut record.yielded, label.clone()));
     if is_adding {
         planner.add_labels(allowed);
     } else {
@@ -189,7 +270,10 @@ fn change_labels(planner: &mut Planner, call: &mut Call, labels: Vec<String>, is
 
 fn prefixed(call: &Call) -> Vec<String> {
     let prefix = call.word.trim_start_matches("remove-");
-    call.arguments.split_whitespace().map(|name| text::clip(&format!("{prefix}/{name}"), 50).to_lowercase()).collect()
+    call.arguments
+        .split_whitespace()
+        .map(|name| text::clip(&format!("{prefix}/{name}"), 50).to_lowercase())
+        .collect()
 }
 
 pub(super) fn add_prefixed(planner: &mut Planner, call: &mut Call) -> Outcome {
@@ -202,13 +286,20 @@ pub(super) fn remove_prefixed(planner: &mut Planner, call: &mut Call) -> Outcome
 
 fn listed(planner: &Planner, call: &Call) -> Result<Vec<String>, String> {
     let settings = &planner.rules.commands;
-    let labels = settings.additional_labels.iter().chain(settings.restricted_labels.keys());
+    let labels = settings
+        .additional_labels
+        .iter()
+        .chain(settings.restricted_labels.keys());
     let label = call.arguments.trim_matches('"');
     let why_not = match labels.clone().map(|label| code(label)).join(", ") {
         known if known.is_empty() => "the rules list no labels for this command".into(),
         known => format!("it takes one of {known}"),
     };
-    if among(labels, label) { Ok(vec![label.into()]) } else { Err(why_not) }
+    if among(labels, label) {
+        Ok(vec![label.into()])
+    } else {
+        Err(why_not)
+    }
 }
 
 pub(super) fn add_listed(planner: &mut Planner, call: &mut Call) -> Outcome {
@@ -220,46 +311,101 @@ pub(super) fn remove_listed(planner: &mut Planner, call: &mut Call) -> Outcome {
 }
 
 fn logins(call: &Call) -> Result<Vec<String>, String> {
-    let names =
-        call.arguments.split([' ', '\t', ',']).map(|name| name.trim_start_matches('@')).filter(|name| !name.is_empty());
+    let names = call
+        .arguments
+        .split([' ', '\t', ','])
+        .map(|name| name.trim_start_matches('@'))
+        .filter(|name| !name.is_empty());
     let names = names.map(String::from).unique().collect_vec();
-    require(!call.arguments.contains('/'), "a team cannot be assigned; name its members")?;
-    require(names.iter().all(|name| regex!("^[A-Za-z0-9_-]{1,39}$").is_match(name)), "name people by their logins")?;
-    require(names.len() <= MOST_NAMES, "an issue can have ten assignees at most")?;
-    Ok(if names.is_empty() { vec![call.answer.sender.clone()] } else { names })
+    require(
+        !call.arguments.contains('/'),
+        "a team cannot be assigned; name its members",
+    )?;
+    require(
+        names
+            .iter()
+            .all(|name| regex!("^[A-Za-z0-9_-]{1,39}$").is_match(name)),
+        "name people by their logins",
+    )?;
+    require(
+        names.len() <= MOST_NAMES,
+        "an issue can have ten assignees at most",
+    )?;
+    Ok(if names.is_empty() {
+        vec![call.answer.sender.clone()]
+    } else {
+        names
+    })
 }
 
 fn is_assigned(planner: &Planner, login: &str) -> bool {
-    among(planner.issue.assignees.iter().map(|user| &user.login), login)
+    among(
+        planner.issue.assignees.iter().map(|user| &user.login),
+        login,
+    )
 }
 
 pub(super) fn assign(planner: &mut Planner, call: &mut Call) -> Outcome {
-    let logins = logins(call)?.into_iter().filter(|login| !is_assigned(planner, login)).collect_vec();
-    planner.issue.assignees.extend(logins.iter().map(|login| User { login: login.clone(), ..User::default() }));
-    planner.plan.actions.extend((!logins.is_empty()).then_some(Action::Assign { logins }));
+    let logins = logins(call)?
+        .into_iter()
+        .filter(|login| !is_assigned(planner, login))
+        .collect_vec();
+    planner
+        .issue
+        .assignees
+        .extend(logins.iter().map(|login| User {
+            login: login.clone(),
+            ..User::default()
+        }));
+    planner
+        .plan
+        .actions
+        .extend((!logins.is_empty()).then_some(Action::Assign { logins }));
     Ok(())
 }
 
 pub(super) fn unassign(planner: &mut Planner, call: &mut Call) -> Outcome {
-    let logins = logins(call)?.into_iter().filter(|login| is_assigned(planner, login)).collect_vec();
+    let logins = logins(call)?
+        .into_iter()
+        .filter(|login| is_assigned(planner, login))
+        .collect_vec();
     // An assignee keeps the sweep away.
-    if logins.iter().any(|login| !login.eq_ignore_ascii_case(&call.answer.sender)) {
+    if logins
+        .iter()
+        .any(|login| !login.eq_ignore_ascii_case(&call.answer.sender))
+    {
         call.require(Who::Collaborator)?;
     }
-    planner.issue.assignees.retain(|user| !among(&logins, &user.login));
-    planner.plan.actions.extend((!logins.is_empty()).then_some(Action::Unassign { logins }));
+    planner
+        .issue
+        .assignees
+        .retain(|user| !among(&logins, &user.login));
+    planner
+        .plan
+        .actions
+        .extend((!logins.is_empty()).then_some(Action::Unassign { logins }));
     Ok(())
 }
 
 pub(super) fn retitle(planner: &mut Planner, call: &mut Call) -> Outcome {
     let title = call.arguments;
     require(planner.issue.is_open(), "the issue is closed")?;
-    require(!title.is_empty() && title.chars().count() <= LONGEST_TITLE, "a title has 1 to 256 characters")?;
-    let closes = regex!(r"(?i-u)\b(?:clos(?:e|es|ed)|fix(?:es|ed)?|resolv(?:e|es|ed))[: ]+(?:[\w.-]+/[\w.-]+)?#[0-9]");
-    require(!closes.is_match(title), "a title must not hold a keyword that closes issues")?;
+    require(
+        !title.is_empty() && title.chars().count() <= LONGEST_TITLE,
+        "a title has 1 to 256 characters",
+    )?;
+    let closes = regex!(
+        r"(?i-u)\b(?:clos(?:e|es|ed)|fix(?:es|ed)?|resolv(?:e|es|ed))[: ]+(?:[\w.-]+/[\w.-]+)?#[0-9]"
+    );
+    require(
+        !closes.is_match(title),
+        "a title must not hold a keyword that closes issues",
+    )?;
     if !std::mem::replace(call.retitled, true) && planner.issue.title != title {
         planner.issue.title = title.into();
-        planner.plan.actions.push(Action::Retitle { title: title.into() });
+        planner.plan.actions.push(Action::Retitle {
+            title: title.into(),
+        });
     }
     Ok(())
 }
@@ -272,7 +418,10 @@ fn invitation_key(label: &str) -> String {
 fn invite(planner: &mut Planner, labels: &[&str], note: &str) -> Outcome {
     require(planner.issue.is_open(), "the issue is closed")?;
     let key = invitation_key(labels[0]);
-    if !planner.issue.has_label(labels[0]) && planner.may_comment() && planner.thread.our_post(&key).is_none() {
+    if !planner.issue.has_label(labels[0])
+        && planner.may_comment()
+        && planner.thread.our_post(&key).is_none()
+    {
         planner.plan.actions.push(Action::post(key, note));
     }
     add_fixed(planner, labels)
@@ -282,7 +431,10 @@ fn uninvite(planner: &mut Planner, labels: &[&str]) -> Outcome {
     for label in labels {
         planner.remove_label(label);
         let note = planner.thread.our_post(&invitation_key(label));
-        planner.plan.actions.extend(note.map(|note| Action::Delete { comment: note.id }));
+        planner
+            .plan
+            .actions
+            .extend(note.map(|note| Action::Delete { comment: note.id }));
     }
     Ok(())
 }
@@ -300,8 +452,7 @@ pub(super) fn remove_help(planner: &mut Planner, _: &mut Call) -> Outcome {
 }
 
 pub(super) fn good_first_issue(planner: &mut Planner, _: &mut Call) -> Outcome {
-    let note =
-        "This is marked as a good first issue. A newcomer will need to know what to change, where, and whom to ask.";
+    let note = "This is marked as a good first issue. A newcomer will need to know what to change, where, and whom to ask.";
     invite(planner, &[GOOD_FIRST_ISSUE, HELP_WANTED], note)
 }
 

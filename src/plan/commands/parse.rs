@@ -26,13 +26,23 @@ pub fn lines(markdown: &str) -> Vec<&str> {
         | Event::InlineHtml(_) => Some(range),
         _ => None,
     };
-    let mut inert: Vec<_> = Parser::new(markdown).into_offset_iter().filter_map(inert).collect();
+    let mut inert: Vec<_> = Parser::new(markdown)
+        .into_offset_iter()
+        .filter_map(inert)
+        .collect();
     // The parser ends a comment that opens within a paragraph with that paragraph; its author did not.
-    inert.extend(regex!(r"(?s)<!--.*?-->").find_iter(markdown).map(|comment| comment.range()));
+    inert.extend(
+        regex!(r"(?s)<!--.*?-->")
+            .find_iter(markdown)
+            .map(|comment| comment.range()),
+    );
     let shaped = regex!(r"(?mR)^/[A-Za-z][A-Za-z-]*(?:[ \t\u{A0}].*)?$").find_iter(markdown);
-    let live =
-        shaped.filter(|line| line.len() <= LONGEST_COMMAND && !inert.iter().any(|range| range.contains(&line.start())));
-    live.map(|line| line.as_str().trim_end()).take(MOST_COMMANDS).collect()
+    let live = shaped.filter(|line| {
+        line.len() <= LONGEST_COMMAND && !inert.iter().any(|range| range.contains(&line.start()))
+    });
+    live.map(|line| line.as_str().trim_end())
+        .take(MOST_COMMANDS)
+        .collect()
 }
 
 /// The command's word in lower case, and what follows it.
@@ -44,7 +54,11 @@ pub fn split(line: &str) -> (String, &str) {
 
 /// Whether a comment says anything besides its commands.
 pub fn has_prose(markdown: &str) -> bool {
-    markdown.lines().filter(|line| !line.trim().is_empty()).count() > lines(markdown).len()
+    markdown
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .count()
+        > lines(markdown).len()
 }
 
 /// Whether a comment has this command with one of these arguments.
@@ -57,12 +71,28 @@ pub fn has(markdown: &str, word: &str, arguments: &[&str]) -> bool {
 
 /// The `N` of `#N` or `N`.
 pub fn issue_number(argument: &str) -> Option<i64> {
-    regex!(r"^(?i:of +)?#?([0-9]+)\.?$").captures(argument)?[1].parse().ok()
+    regex!(r"^(?i:of +)?#?([0-9]+)\.?$").captures(argument)?[1]
+        .parse()
+        .ok()
 }
 
 /// The original that a comment names, by `/duplicate #N` or by GitHub's own "Duplicate of #N".
 pub fn named_original(markdown: &str) -> Option<i64> {
-    let by_command = lines(markdown).into_iter().map(split).find(|(word, _)| word == "duplicate");
-    let by_phrase = || Some(regex!(r"(?mi-u)^duplicate of (#[0-9]+)").captures(markdown)?.get(1)?.as_str());
-    issue_number(by_command.map(|(_, argument)| argument).or_else(by_phrase)?)
+    let by_command = lines(markdown)
+        .into_iter()
+        .map(split)
+        .find(|(word, _)| word == "duplicate");
+    let by_phrase = || {
+        Some(
+            regex!(r"(?mi-u)^duplicate of (#[0-9]+)")
+                .captures(markdown)?
+                .get(1)?
+                .as_str(),
+        )
+    };
+    issue_number(
+        by_command
+            .map(|(_, argument)| argument)
+            .or_else(by_phrase)?,
+    )
 }

@@ -66,7 +66,13 @@ const fn command(
     run: fn(&mut Planner, &mut Call) -> Outcome,
     help: &'static str,
 ) -> Command {
-    Command { usage, family, who, help, run }
+    Command {
+        usage,
+        family,
+        who,
+        help,
+        run,
+    }
 }
 
 #[rustfmt::skip]
@@ -101,29 +107,54 @@ impl Command {
     fn accepts(&self, word: &str, arguments: &str, settings: &Commands) -> bool {
         let (own_word, own_arguments) = self.usage.split_once(' ').unwrap_or((self.usage, ""));
         let is_named = match own_word.strip_suffix("PREFIX") {
-            Some(verb) => word.strip_prefix(verb).is_some_and(|prefix| crate::text::among(&settings.prefixes, prefix)),
+            Some(verb) => word
+                .strip_prefix(verb)
+                .is_some_and(|prefix| crate::text::among(&settings.prefixes, prefix)),
             None => word == own_word,
         };
-        let takes_any =
-            own_arguments.contains(char::is_uppercase) || self.family == Family::Own && own_arguments.is_empty();
-        let takes_these = own_arguments.trim_matches(['[', ']']).eq_ignore_ascii_case(arguments)
-            || (own_arguments.starts_with('[') && (arguments.is_empty() || self.family == Family::Own));
+        let takes_any = own_arguments.contains(char::is_uppercase)
+            || self.family == Family::Own && own_arguments.is_empty();
+        let takes_these = own_arguments
+            .trim_matches(['[', ']'])
+            .eq_ignore_ascii_case(arguments)
+            || (own_arguments.starts_with('[')
+                && (arguments.is_empty() || self.family == Family::Own));
         is_named && (takes_any || takes_these) && self.family.is_on(settings)
     }
 }
 
 pub fn find(word: &str, arguments: &str, settings: &Commands) -> Option<&'static Command> {
-    COMMANDS.iter().find(|command| command.accepts(word, arguments, settings))
+    COMMANDS
+        .iter()
+        .find(|command| command.accepts(word, arguments, settings))
 }
 
 /// The commands that are on, as a Markdown table.
 pub fn listing(settings: &Commands) -> String {
-    let on = || COMMANDS.iter().filter(|command| command.family.is_on(settings));
+    let on = || {
+        COMMANDS
+            .iter()
+            .filter(|command| command.family.is_on(settings))
+    };
     let rows = on()
-        .map(|command| format!("| `/{}` | {} | {} |", command.usage, command.who.describe(), command.help))
+        .map(|command| {
+            format!(
+                "| `/{}` | {} | {} |",
+                command.usage,
+                command.who.describe(),
+                command.help
+            )
+        })
         .join("\n");
-    let prefixes = settings.prefixes.iter().map(|prefix| format!("`{prefix}`")).join(", ");
-    let footnote =
-        if Family::Label.is_on(settings) { format!("\n\nPREFIX is one of {prefixes}.") } else { String::new() };
+    let prefixes = settings
+        .prefixes
+        .iter()
+        .map(|prefix| format!("`{prefix}`"))
+        .join(", ");
+    let footnote = if Family::Label.is_on(settings) {
+        format!("\n\nPREFIX is one of {prefixes}.")
+    } else {
+        String::new()
+    };
     format!("| Command | Who | What it does |\n|---|---|---|\n{rows}{footnote}")
 }

@@ -64,11 +64,15 @@ impl World {
     }
 
     pub fn count(&self, part: &str) -> usize {
-        self.requests.iter().filter(|request| request.line.contains(part)).count()
+        self.requests
+            .iter()
+            .filter(|request| request.line.contains(part))
+            .count()
     }
 
     fn fault_for(&mut self, line: &str) -> Option<Fault> {
-        let matches = |(pattern, _): &(String, Fault)| regex::Regex::new(pattern).unwrap().is_match(line);
+        let matches =
+            |(pattern, _): &(String, Fault)| regex::Regex::new(pattern).unwrap().is_match(line);
         if let Some(index) = self.faults.iter().position(matches) {
             return Some(self.faults.remove(index).1);
         }
@@ -91,10 +95,22 @@ pub struct GitHub {
 impl GitHub {
     pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let world = Arc::new(Mutex::new(World { repos: vec![Repo::new(1, "acme/widget")], ..World::default() }));
-        let github =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), world, changed: watch::channel(()).0 };
-        tokio::spawn(axum::serve(listener, Router::new().fallback(answer).with_state(github.clone())).into_future());
+        let world = Arc::new(Mutex::new(World {
+            repos: vec![Repo::new(1, "acme/widget")],
+            ..World::default()
+        }));
+        let github = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            world,
+            changed: watch::channel(()).0,
+        };
+        tokio::spawn(
+            axum::serve(
+                listener,
+                Router::new().fallback(answer).with_state(github.clone()),
+            )
+            .into_future(),
+        );
         github
     }
 
@@ -113,7 +129,9 @@ impl GitHub {
 
     /// Serves bytes at a path, and returns its URL.
     pub fn host(&self, path: &str, body: impl Into<Vec<u8>>) -> String {
-        self.world().canned.insert(path.into(), (200, String::new(), body.into()));
+        self.world()
+            .canned
+            .insert(path.into(), (200, String::new(), body.into()));
         format!("{}{path}", self.url)
     }
 
@@ -125,17 +143,32 @@ impl GitHub {
     pub async fn until_within(&self, patience: Duration, holds: impl Fn(&World) -> bool) {
         let mut changed = self.changed.subscribe();
         let wait = changed.wait_for(|()| holds(&self.world()));
-        tokio::time::timeout(patience, wait).await.expect("GitHub never reached the expected state").unwrap();
+        tokio::time::timeout(patience, wait)
+            .await
+            .expect("GitHub never reached the expected state")
+            .unwrap();
     }
 }
 
 fn refusal(status: u16, message: &str) -> Response {
-    (StatusCode::from_u16(status).unwrap(), axum::Json(json!({ "message": message }))).into_response()
+    (
+        StatusCode::from_u16(status).unwrap(),
+        axum::Json(json!({ "message": message })),
+    )
+        .into_response()
 }
 
-async fn answer(State(github): State<GitHub>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
-    let authorization =
-        headers.get("authorization").map(|value| value.to_str().unwrap().to_owned()).unwrap_or_default();
+async fn answer(
+    State(github): State<GitHub>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let authorization = headers
+        .get("authorization")
+        .map(|value| value.to_str().unwrap().to_owned())
+        .unwrap_or_default();
     let (fault, response) = {
         let (mut world, line) = (github.world(), format!("{method} {uri}"));
         let fault = world.fault_for(&line);
@@ -147,20 +180,26 @@ async fn answer(State(github): State<GitHub>, method: Method, uri: Uri, headers:
         };
         let response = match fault {
             Some(Fault::Refuse(status, message)) => refusal(status, message),
-            Some(Fault::RateLimit { seconds }) => {
-                ([("retry-after", seconds.to_string())], refusal(403, "secondary rate limit")).into_response()
-            }
+            Some(Fault::RateLimit { seconds }) => (
+                [("retry-after", seconds.to_string())],
+                refusal(403, "secondary rate limit"),
+            )
+                .into_response(),
             _ => call.route(&mut world),
         };
-        world.requests.push(Request { line, authorization, at: std::time::Instant::now() });
+        world.requests.push(Request {
+            line,
+            authorization,
+            at: std::time::Instant::now(),
+        });
         (fault, response)
     };
     github.changed.send_replace(());
     match fault {
         Some(Fault::LoseAnswer) => refusal(502, "bad gateway"),
-        Some(Fault::Hang) => {
-            tokio::time::timeout(Duration::from_secs(600), std::future::pending()).await.unwrap_or(response)
-        }
+        Some(Fault::Hang) => tokio::time::timeout(Duration::from_secs(600), std::future::pending())
+            .await
+            .unwrap_or(response),
         _ => response,
     }
 }
@@ -192,40 +231,90 @@ impl Call<'_> {
     }
 
     fn strings(&self, key: &str) -> Vec<String> {
-        self.body[key].as_array().into_iter().flatten().map(text).collect()
+        self.body[key]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(text)
+            .collect()
     }
 
     fn page<'v>(&self, items: impl IntoIterator<Item = &'v Value>) -> Response {
         let since = self.query("since").unwrap_or_default();
         let mut items: Vec<_> = items
             .into_iter()
-            .filter(|item| item["updated_at"].as_str().is_none_or(|updated| updated >= since.as_str()))
+            .filter(|item| {
+                item["updated_at"]
+                    .as_str()
+                    .is_none_or(|updated| updated >= since.as_str())
+            })
             .collect();
         if self.query("sort").is_some() {
             items.sort_by_key(|item| item["updated_at"].as_str());
         }
-        let number = |name: &str, default: usize| self.query(name).map_or(default, |number| number.parse().unwrap());
+        let number = |name: &str, default: usize| {
+            self.query(name)
+                .map_or(default, |number| number.parse().unwrap())
+        };
         let (size, start) = (number("per_page", 30), number("after", 0));
-        let mut response = ok(items.iter().skip(start).take(size).copied().cloned().collect::<Vec<_>>());
+        let mut response = ok(items
+            .iter()
+            .skip(start)
+            .take(size)
+            .copied()
+            .cloned()
+            .collect::<Vec<_>>());
         if start + size < items.len() {
-            let first = self.uri.to_string().split("&after=").next().unwrap().to_owned();
+            let first = self
+                .uri
+                .to_string()
+                .split("&after=")
+                .next()
+                .unwrap()
+                .to_owned();
             response.headers_mut().insert(
                 "link",
-                format!("<http://api.invalid{first}&after={}>; rel=\"next\"", start + size).parse().unwrap(),
+                format!(
+                    "<http://api.invalid{first}&after={}>; rel=\"next\"",
+                    start + size
+                )
+                .parse()
+                .unwrap(),
             );
         }
         response
     }
 
     fn route(&self, world: &mut World) -> Response {
-        let offset =
-            self.query("offset").or(self.query("nextPageToken")).map(|offset| format!("@{offset}")).unwrap_or_default();
-        if let Some((status, location, body)) = world.canned.get(&format!("{}{offset}", self.uri.path())).cloned() {
-            return (StatusCode::from_u16(status).unwrap(), [("location", location)], body).into_response();
+        let offset = self
+            .query("offset")
+            .or(self.query("nextPageToken"))
+            .map(|offset| format!("@{offset}"))
+            .unwrap_or_default();
+        if let Some((status, location, body)) = world
+            .canned
+            .get(&format!("{}{offset}", self.uri.path()))
+            .cloned()
+        {
+            return (
+                StatusCode::from_u16(status).unwrap(),
+                [("location", location)],
+                body,
+            )
+                .into_response();
         }
-        let decode = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
+        let decode = |part| {
+            percent_encoding::percent_decode_str(part)
+                .decode_utf8_lossy()
+                .into_owned()
+        };
         let path: Vec<String> = self.uri.path().split('/').skip(1).map(decode).collect();
-        match path.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        match path
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .as_slice()
+        {
             ["user"] if self.authorization.ends_with(WORKFLOW_TOKEN) => {
                 refusal(403, "Resource not accessible by integration")
             }
@@ -237,17 +326,27 @@ impl Call<'_> {
             ["app", "installations", _, "access_tokens"] => {
                 ok(json!({ "token": "installation-token", "permissions": {} }))
             }
-            ["installation", "repositories"] => {
-                ok(json!({ "repositories": world.repos.iter().map(Repo::json).collect::<Vec<_>>() }))
-            }
-            ["repositories", id] => ok(world.repos.iter().find(|repo| repo.id.to_string() == *id).unwrap().json()),
+            ["installation", "repositories"] => ok(
+                json!({ "repositories": world.repos.iter().map(Repo::json).collect::<Vec<_>>() }),
+            ),
+            ["repositories", id] => ok(world
+                .repos
+                .iter()
+                .find(|repo| repo.id.to_string() == *id)
+                .unwrap()
+                .json()),
             ["repos", owner, name, rest @ ..] => {
                 let name = format!("{owner}/{name}");
-                match world.repos.iter_mut().find(|repo| repo.name == name || repo.former_name.as_ref() == Some(&name))
+                match world
+                    .repos
+                    .iter_mut()
+                    .find(|repo| repo.name == name || repo.former_name.as_ref() == Some(&name))
                 {
-                    Some(repo) if repo.name != name => {
-                        ([("location", format!("/repositories/{}", repo.id))], refusal(301, "Moved")).into_response()
-                    }
+                    Some(repo) if repo.name != name => (
+                        [("location", format!("/repositories/{}", repo.id))],
+                        refusal(301, "Moved"),
+                    )
+                        .into_response(),
                     Some(repo) if repo.archived && self.method != "GET" => {
                         refusal(403, "Repository was archived so is read-only.")
                     }
@@ -280,11 +379,17 @@ impl Call<'_> {
             }
             ("GET", ["collaborators", login, "permission"]) => {
                 let role = repo.roles.get(*login).copied().unwrap_or("read");
-                ok(json!({ "role_name": role, "permission": if role == "triage" { "read" } else { role } }))
+                ok(
+                    json!({ "role_name": role, "permission": if role == "triage" { "read" } else { role } }),
+                )
             }
-            ("GET", ["labels"]) => {
-                self.page(&repo.labels.iter().map(|name| json!({ "name": name })).collect::<Vec<_>>())
-            }
+            ("GET", ["labels"]) => self.page(
+                &repo
+                    .labels
+                    .iter()
+                    .map(|name| json!({ "name": name }))
+                    .collect::<Vec<_>>(),
+            ),
             ("POST", ["labels"]) if repo.labels.contains(&text(&self.body["name"])) => {
                 refusal(422, "Validation Failed")
             }
@@ -293,26 +398,45 @@ impl Call<'_> {
                 ok(self.body.clone())
             }
             ("GET", ["issues"]) => self.page(live.map(|thread| &thread.issue)),
-            ("POST", ["issues"]) => {
-                ok(repo.open(self.login(), &text(&self.body["title"]), &text(&self.body["body"])).1["issue"].clone())
-            }
+            ("POST", ["issues"]) => ok(repo
+                .open(
+                    self.login(),
+                    &text(&self.body["title"]),
+                    &text(&self.body["body"]),
+                )
+                .1["issue"]
+                .clone()),
             ("GET", ["issues", "comments"]) => self.page(live.flat_map(|thread| &thread.comments)),
             (_, ["issues", "comments", id, rest @ ..]) => {
                 let id: i64 = id.parse().unwrap();
                 let place = repo.threads.iter().find_map(|(number, thread)| {
-                    Some((*number, thread.comments.iter().position(|comment| comment["id"] == id)?))
+                    Some((
+                        *number,
+                        thread
+                            .comments
+                            .iter()
+                            .position(|comment| comment["id"] == id)?,
+                    ))
                 });
-                let Some((number, index)) = place else { return refusal(404, "Not Found") };
+                let Some((number, index)) = place else {
+                    return refusal(404, "Not Found");
+                };
                 match (self.method, rest) {
                     (_, ["reactions"]) => return self.reactions(repo, number, id),
-                    ("PATCH", []) => repo.touch(number).comments[index]["body"] = self.body["body"].clone(),
+                    ("PATCH", []) => {
+                        repo.touch(number).comments[index]["body"] = self.body["body"].clone()
+                    }
                     ("DELETE", []) => drop(repo.touch(number).comments.remove(index)),
                     _ => return refusal(404, "Not Found"),
                 }
                 ok(json!({}))
             }
             (_, ["issues", number, rest @ ..]) => {
-                match repo.threads.get(&number.parse().unwrap()).map(|thread| thread.gone) {
+                match repo
+                    .threads
+                    .get(&number.parse().unwrap())
+                    .map(|thread| thread.gone)
+                {
                     Some(None) => self.on_issue(repo, number.parse().unwrap(), rest),
                     gone => refusal(gone.flatten().unwrap_or(404), "It is not here"),
                 }
@@ -345,7 +469,14 @@ impl Call<'_> {
         match (self.method, path) {
             ("GET", []) => {}
             ("GET", ["comments"]) => return self.page(&thread.comments),
-            ("GET", ["events"]) => return self.page(thread.events.iter().filter(|event| event["source"].is_null())),
+            ("GET", ["events"]) => {
+                return self.page(
+                    thread
+                        .events
+                        .iter()
+                        .filter(|event| event["source"].is_null()),
+                );
+            }
             ("GET", ["timeline"]) => return self.page(&thread.events),
             (_, ["reactions"]) => return self.reactions(repo, number, 0),
             ("POST", ["comments"]) if thread.issue["locked"] == true => {
@@ -354,11 +485,16 @@ impl Call<'_> {
             ("POST", ["comments"]) => drop(repo.comment(number, login, &text(&self.body["body"]))),
             ("POST", ["labels"]) => {
                 for name in self.strings("labels") {
-                    assert!(repo.labels.contains(&name), "{name} would be created grey, by accident");
+                    assert!(
+                        repo.labels.contains(&name),
+                        "{name} would be created grey, by accident"
+                    );
                     repo.label(number, login, &name, true);
                 }
             }
-            ("DELETE", ["labels", name]) if repo.labels_of(number).iter().any(|label| label == name) => {
+            ("DELETE", ["labels", name])
+                if repo.labels_of(number).iter().any(|label| label == name) =>
+            {
                 drop(repo.label(number, login, name, false))
             }
             ("PATCH", []) if self.body["title"].is_string() => {
@@ -366,14 +502,23 @@ impl Call<'_> {
                 repo.event(number, login, json!({ "event": "renamed" }));
             }
             ("PATCH", []) => {
-                repo.set_state(number, login, &text(&self.body["state"]), self.body["state_reason"].clone());
-                repo.touch(number).issue["duplicate_issue_id"] = self.body["duplicate_issue_id"].clone();
+                repo.set_state(
+                    number,
+                    login,
+                    &text(&self.body["state"]),
+                    self.body["state_reason"].clone(),
+                );
+                repo.touch(number).issue["duplicate_issue_id"] =
+                    self.body["duplicate_issue_id"].clone();
             }
             (method, ["assignees"]) => {
                 let named = self.strings("assignees");
                 let may_be_assigned = |name: &&String| {
                     repo.roles.contains_key(*name)
-                        || thread.comments.iter().any(|comment| comment["user"]["login"] == **name)
+                        || thread
+                            .comments
+                            .iter()
+                            .any(|comment| comment["user"]["login"] == **name)
                 };
                 let kept = thread.issue["assignees"]
                     .as_array()
@@ -382,7 +527,13 @@ impl Call<'_> {
                     .filter(|user| !named.contains(&text(&user["login"])))
                     .cloned();
                 let assignees = kept
-                    .chain(named.iter().filter(may_be_assigned).filter(|_| method == "POST").map(|name| user(name)))
+                    .chain(
+                        named
+                            .iter()
+                            .filter(may_be_assigned)
+                            .filter(|_| method == "POST")
+                            .map(|name| user(name)),
+                    )
                     .collect();
                 repo.touch(number).issue["assignees"] = assignees;
             }

@@ -29,9 +29,9 @@ use self::{
 pub const PATIENCE: Duration = Duration::from_secs(90);
 pub const SECRET: &str = "hook-secret";
 pub const NO_WORKERS: &str = include_str!("../../../examples/no-workers.md");
-pub const ONLY_A_SYMPTOM: &str =
-    "openshift-install on AWS ends with:\n\n```\nFATAL waiting for Kubernetes API: context deadline exceeded\n```";
-pub const QUOTA_LINE: &str = "ERROR Error creating VPC: VpcLimitExceeded: The maximum number of VPCs has been reached.";
+pub const ONLY_A_SYMPTOM: &str = "openshift-install on AWS ends with:\n\n```\nFATAL waiting for Kubernetes API: context deadline exceeded\n```";
+pub const QUOTA_LINE: &str =
+    "ERROR Error creating VPC: VpcLimitExceeded: The maximum number of VPCs has been reached.";
 
 static APP_KEY: LazyLock<String> = LazyLock::new(|| {
     let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
@@ -57,7 +57,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { is_ok: output.status.success(), out: text(output.stdout), err: text(output.stderr) }
+        Self {
+            is_ok: output.status.success(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 }
 
@@ -78,18 +82,28 @@ impl Ran {
 
     #[track_caller]
     pub fn json(self) -> Vec<Value> {
-        self.ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.ok()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
 impl Desk {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: BTreeMap::new() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables: BTreeMap::new(),
+        }
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.variables.insert(
-            if name.starts_with("GITHUB_") && !name.contains("__") { name.into() } else { format!("FIRSTLOOK_{name}") },
+            if name.starts_with("GITHUB_") && !name.contains("__") {
+                name.into()
+            } else {
+                format!("FIRSTLOOK_{name}")
+            },
             value.to_string(),
         );
     }
@@ -104,12 +118,22 @@ impl Desk {
     }
 
     pub fn write_lines(&self, name: &str, values: impl IntoIterator<Item = Value>) {
-        self.write(name, values.into_iter().map(|value| format!("{value}\n")).collect::<String>());
+        self.write(
+            name,
+            values
+                .into_iter()
+                .map(|value| format!("{value}\n"))
+                .collect::<String>(),
+        );
     }
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_firstlook"));
-        command.args(arguments.split_whitespace()).current_dir(self.folder.path()).env_clear().envs(&self.variables);
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.folder.path())
+            .env_clear()
+            .envs(&self.variables);
         command
     }
 
@@ -121,7 +145,9 @@ impl Desk {
     #[track_caller]
     pub fn diagnose(&self, name: &str, contents: impl AsRef<[u8]>) -> Value {
         self.write(name, contents);
-        self.run(&format!("diagnose {name} --json --explain")).json().remove(0)
+        self.run(&format!("diagnose {name} --json --explain"))
+            .json()
+            .remove(0)
     }
 }
 
@@ -145,7 +171,11 @@ impl Scene {
         ] {
             desk.set(name, value);
         }
-        let mut scene = Self { github, desk, service: None };
+        let mut scene = Self {
+            github,
+            desk,
+            service: None,
+        };
         scene.new_database().await;
         scene
     }
@@ -161,7 +191,9 @@ impl Scene {
     }
 
     pub fn use_token(&mut self, token: &str) {
-        self.desk.variables.retain(|name, _| !name.contains("APP_ID") && !name.contains("KEY_FILE"));
+        self.desk
+            .variables
+            .retain(|name, _| !name.contains("APP_ID") && !name.contains("KEY_FILE"));
         self.desk.set("GITHUB__TOKEN", token);
     }
 
@@ -172,14 +204,22 @@ impl Scene {
             return self.desk.set("DATABASE_URL", format!("sqlite://{name}.db"));
         };
         let mut connection = sqlx::PgConnection::connect(&server).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut connection).await.unwrap();
-        self.desk.set("DATABASE_URL", format!("{}/{name}", server.rsplit_once('/').unwrap().0));
+        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
+            .execute(&mut connection)
+            .await
+            .unwrap();
+        self.desk.set(
+            "DATABASE_URL",
+            format!("{}/{name}", server.rsplit_once('/').unwrap().0),
+        );
     }
 
     pub async fn database(&self) -> sqlx::AnyConnection {
         sqlx::any::install_default_drivers();
-        let url = self.desk.variables["FIRSTLOOK_DATABASE_URL"]
-            .replace("sqlite://", &format!("sqlite://{}", self.desk.path("").display()));
+        let url = self.desk.variables["FIRSTLOOK_DATABASE_URL"].replace(
+            "sqlite://",
+            &format!("sqlite://{}", self.desk.path("").display()),
+        );
         sqlx::AnyConnection::connect(&url).await.unwrap()
     }
 
@@ -200,7 +240,11 @@ impl Scene {
     }
 
     pub async fn run(&self, arguments: &str) -> Ran {
-        tokio::process::Command::from(self.desk.command(arguments)).output().await.unwrap().into()
+        tokio::process::Command::from(self.desk.command(arguments))
+            .output()
+            .await
+            .unwrap()
+            .into()
     }
 
     /// Does something on GitHub, delivers it, and waits until the service has dealt with it.
@@ -230,7 +274,13 @@ impl Scene {
 
     /// The text of the last post on an issue, without its marker.
     pub fn last_post(&self, number: i64) -> String {
-        self.posts(number).pop().expect("a post").split_once('\n').unwrap().1.into()
+        self.posts(number)
+            .pop()
+            .expect("a post")
+            .split_once('\n')
+            .unwrap()
+            .1
+            .into()
     }
 
     pub fn labels(&self, number: i64) -> Vec<String> {

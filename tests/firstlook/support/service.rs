@@ -23,7 +23,10 @@ pub struct Service {
 }
 
 pub fn signature(body: &[u8]) -> String {
-    let digest = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(body).finalize();
+    let digest = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes())
+        .unwrap()
+        .chain_update(body)
+        .finalize();
     format!("sha256={}", hex::encode(digest.into_bytes()))
 }
 
@@ -31,12 +34,19 @@ impl Service {
     pub async fn start(desk: &Desk) -> Self {
         let mut command = Command::from(desk.command("serve"));
         command.envs(
-            ["LISTEN", "ADMIN_LISTEN", "METRICS_LISTEN"].map(|name| (format!("FIRSTLOOK_{name}"), "127.0.0.1:0")),
+            ["LISTEN", "ADMIN_LISTEN", "METRICS_LISTEN"]
+                .map(|name| (format!("FIRSTLOOK_{name}"), "127.0.0.1:0")),
         );
-        let mut child =
-            command.env("FIRSTLOOK_LOG", "firstlook=debug").stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-        let (mut lines, (writer, log)) =
-            (BufReader::new(child.stderr.take().unwrap()).lines(), watch::channel(String::new()));
+        let mut child = command
+            .env("FIRSTLOOK_LOG", "firstlook=debug")
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        let (mut lines, (writer, log)) = (
+            BufReader::new(child.stderr.take().unwrap()).lines(),
+            watch::channel(String::new()),
+        );
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
                 writer.send_modify(|log| log.extend([&line, "\n"]));
@@ -53,10 +63,21 @@ impl Service {
         service.until_logged("listening for the webhook").await;
         let address = |what: &str| {
             let log = service.log();
-            let line = log.lines().find(|line| line.contains(&format!("listening for the {what}"))).unwrap();
-            format!("http://{}", regex::Regex::new(r"127\.0\.0\.1:[0-9]+").unwrap().find(line).unwrap().as_str())
+            let line = log
+                .lines()
+                .find(|line| line.contains(&format!("listening for the {what}")))
+                .unwrap();
+            format!(
+                "http://{}",
+                regex::Regex::new(r"127\.0\.0\.1:[0-9]+")
+                    .unwrap()
+                    .find(line)
+                    .unwrap()
+                    .as_str()
+            )
         };
-        (service.url, service.pages, service.metrics) = (address("webhook"), address("pages"), address("metrics"));
+        (service.url, service.pages, service.metrics) =
+            (address("webhook"), address("pages"), address("metrics"));
         service
     }
 
@@ -65,8 +86,12 @@ impl Service {
     }
 
     pub async fn until_logged(&self, part: &str) {
-        let seen =
-            timeout(PATIENCE, self.log.clone().wait_for(|log| log.contains(part))).await.is_ok_and(|seen| seen.is_ok());
+        let seen = timeout(
+            PATIENCE,
+            self.log.clone().wait_for(|log| log.contains(part)),
+        )
+        .await
+        .is_ok_and(|seen| seen.is_ok());
         assert!(seen, "{part:?} was never logged:\n{}", self.log());
     }
 
@@ -97,11 +122,19 @@ impl Service {
 
     pub async fn deliver(&self, (event, payload): &Delivery) -> reqwest::Result<StatusCode> {
         let body = payload.to_string().into_bytes();
-        self.post(event, "application/json", &signature(&body), body).await
+        self.post(event, "application/json", &signature(&body), body)
+            .await
     }
 
     pub async fn get(&self, url: String) -> String {
-        self.http.get(url).send().await.unwrap().text().await.unwrap()
+        self.http
+            .get(url)
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
     }
 
     pub async fn metrics(&self) -> String {
@@ -116,7 +149,9 @@ impl Service {
             if self.metrics().await.contains("firstlook_queue_depth 0\n") {
                 return;
             }
-            let is_alive = timeout(PATIENCE, log.changed()).await.is_ok_and(|changed| changed.is_ok());
+            let is_alive = timeout(PATIENCE, log.changed())
+                .await
+                .is_ok_and(|changed| changed.is_ok());
             assert!(is_alive, "the queue never emptied:\n{}", self.log());
         }
     }

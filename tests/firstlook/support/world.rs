@@ -11,7 +11,9 @@ pub const INSTALLATION: i64 = 100;
 pub type Delivery = (&'static str, Value);
 
 pub fn user(login: &str) -> Value {
-    let id = login.bytes().fold(7_i64, |id, byte| (id * 31 + i64::from(byte)) % 1_000_003);
+    let id = login
+        .bytes()
+        .fold(7_i64, |id, byte| (id * 31 + i64::from(byte)) % 1_000_003);
     json!({ "login": login, "id": id, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } })
 }
 
@@ -49,9 +51,15 @@ impl Repo {
             former_name: None,
             private: false,
             archived: false,
-            labels: ["kind/bug", "kind/feature", "area/Docs", "triage/accepted", "needs review"]
-                .map(String::from)
-                .into(),
+            labels: [
+                "kind/bug",
+                "kind/feature",
+                "area/Docs",
+                "triage/accepted",
+                "needs review",
+            ]
+            .map(String::from)
+            .into(),
             files: BTreeMap::new(),
             roles: [("maint".into(), "admin"), ("triager".into(), "triage")].into(),
             threads: BTreeMap::new(),
@@ -89,7 +97,13 @@ impl Repo {
         thread
     }
 
-    pub fn delivery(&self, event: &'static str, action: &str, number: i64, sender: &str) -> Delivery {
+    pub fn delivery(
+        &self,
+        event: &'static str,
+        action: &str,
+        number: i64,
+        sender: &str,
+    ) -> Delivery {
         let issue = &self.threads[&number].issue;
         (
             event,
@@ -104,12 +118,22 @@ impl Repo {
             "labels": [], "assignees": [], "comments": 0, "created_at": now, "updated_at": now, "author_association": self.association(login),
             "html_url": format!("https://github.example/{}/issues/{number}", self.name),
         });
-        self.threads.insert(number, Thread { issue, ..Thread::default() });
+        self.threads.insert(
+            number,
+            Thread {
+                issue,
+                ..Thread::default()
+            },
+        );
         self.delivery("issues", "opened", number, login)
     }
 
     fn association(&self, login: &str) -> &str {
-        if self.roles.get(login) == Some(&"admin") { "MEMBER" } else { "NONE" }
+        if self.roles.get(login) == Some(&"admin") {
+            "MEMBER"
+        } else {
+            "NONE"
+        }
     }
 
     pub fn edit(&mut self, number: i64, body: &str) -> Delivery {
@@ -154,25 +178,44 @@ impl Repo {
         if labels.iter().any(|label| label == name) != is_on {
             labels.retain(|label| label != name);
             labels.extend(is_on.then(|| name.into()));
-            self.touch(number).issue["labels"] = labels.iter().map(|name| json!({ "name": name })).collect();
-            self.event(number, login, json!({ "event": action, "label": { "name": name } }));
+            self.touch(number).issue["labels"] =
+                labels.iter().map(|name| json!({ "name": name })).collect();
+            self.event(
+                number,
+                login,
+                json!({ "event": action, "label": { "name": name } }),
+            );
         }
         self.delivery("issues", action, number, login)
     }
 
     pub fn set_state(&mut self, number: i64, login: &str, state: &str, reason: Value) -> Delivery {
-        let (action, closed_at) =
-            if state == "open" { ("reopened", Value::Null) } else { ("closed", self.now().into()) };
+        let (action, closed_at) = if state == "open" {
+            ("reopened", Value::Null)
+        } else {
+            ("closed", self.now().into())
+        };
         let issue = &mut self.touch(number).issue;
-        (issue["state"], issue["state_reason"], issue["closed_at"]) =
-            (state.into(), if state == "open" { action.into() } else { reason }, closed_at);
+        (issue["state"], issue["state_reason"], issue["closed_at"]) = (
+            state.into(),
+            if state == "open" {
+                action.into()
+            } else {
+                reason
+            },
+            closed_at,
+        );
         self.event(number, login, json!({ "event": action }));
         self.delivery("issues", action, number, login)
     }
 
     pub fn push_rules(&mut self, rules: &str) -> Delivery {
-        self.files.insert(".github/firstlook.toml".into(), rules.into());
-        ("push", json!({ "ref": "refs/heads/main", "repository": self.json(), "installation": { "id": INSTALLATION } }))
+        self.files
+            .insert(".github/firstlook.toml".into(), rules.into());
+        (
+            "push",
+            json!({ "ref": "refs/heads/main", "repository": self.json(), "installation": { "id": INSTALLATION } }),
+        )
     }
 
     pub fn issue(&self, number: i64) -> &Value {
@@ -181,18 +224,28 @@ impl Repo {
 
     /// In alphabetical order.
     pub fn labels_of(&self, number: i64) -> Vec<String> {
-        let labels = self.issue(number)["labels"].as_array().into_iter().flatten();
+        let labels = self.issue(number)["labels"]
+            .as_array()
+            .into_iter()
+            .flatten();
         itertools::sorted(labels.map(|label| text(&label["name"]))).collect()
     }
 
     /// What bots have posted, markers included.
     pub fn posts(&self, number: i64) -> Vec<String> {
-        let ours = self.threads[&number].comments.iter().filter(|comment| comment["user"]["type"] == "Bot");
+        let ours = self.threads[&number]
+            .comments
+            .iter()
+            .filter(|comment| comment["user"]["type"] == "Bot");
         ours.map(|comment| text(&comment["body"])).collect()
     }
 
     pub fn reactions(&self, number: i64) -> Vec<&str> {
-        self.threads[&number].reactions.iter().map(|(.., content)| content.as_str()).collect()
+        self.threads[&number]
+            .reactions
+            .iter()
+            .map(|(.., content)| content.as_str())
+            .collect()
     }
 }
 
