@@ -10,7 +10,7 @@ use crate::{
     duplicates::{index::Entry, terms, terms::Terms},
     plan::{commands::parse, lifecycle, marker},
     report::{Report, secrets, template::Templates},
-    rules::Rules,
+    rules::{FieldKind, Rules},
     thread::{Comment, Issue, User, is_insider},
 };
 
@@ -45,11 +45,9 @@ impl Outcome {
     }
 
     pub fn of(diagnosis: &Diagnosis, withdrawn: &[String]) -> Self {
-        let posted = diagnosis
-            .rules
-            .fields
-            .iter()
-            .filter(|field| diagnosis.may_post(field.from_pack));
+        let posted = diagnosis.rules.fields.iter().filter(|field| {
+            diagnosis.may_post(field.from_pack) && !matches!(field.kind, FieldKind::Text)
+        });
         Self {
             fields: posted
                 .filter_map(|field| {
@@ -82,7 +80,8 @@ impl Record {
     pub fn new(issue: &Issue, report: &Report, outcome: Outcome, rules: &Rules) -> Self {
         // PostgreSQL's text cannot hold a NUL.
         let scrubbed = |text: &str| {
-            crate::text::clip(&secrets::scrubbed(text, rules), LONGEST_BODY).replace('\0', " ")
+            let masked = report.secret_values.mask(&secrets::scrubbed(text, rules));
+            crate::text::clip(&masked, LONGEST_BODY).replace('\0', " ")
         };
         let issue = Issue {
             title: scrubbed(&issue.title),

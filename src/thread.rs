@@ -47,6 +47,11 @@ impl User {
         }
     }
 
+    /// GitHub shows a deleted account's posts as `ghost`'s, or as nobody's.
+    pub fn is_deleted(&self) -> bool {
+        self.login.is_empty() || self.login == "ghost"
+    }
+
     /// `robots` are the logins of programs that use a person's kind of account.
     pub fn is_bot(&self, robots: &[String]) -> bool {
         self.kind == "Bot" || self.login.ends_with("[bot]") || among(robots, &self.login)

@@ -3,6 +3,8 @@ use std::{io::Write, path::Path, sync::Arc};
 use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
 
+use regex::regex;
+
 use super::{
     Setup, complain,
     input::{self, Input},
@@ -15,7 +17,7 @@ use crate::{
     insights::rehearsal::Rehearsal,
     report::{archive, scan::Scan, secrets, template::Templates},
     rules::Rules,
-    text::{clip, regex},
+    text::clip,
     thread::Issue,
 };
 

@@ -9,6 +9,8 @@ use std::{
 use anyhow::{Context, bail};
 use serde_json::Value;
 
+use regex::regex;
+
 use crate::{
     report::archive::{Format, HEAD_BYTES},
     text,
@@ -64,7 +66,7 @@ pub fn read(path: &Path) -> anyhow::Result<Input> {
         return Ok(Input::Log(reader));
     }
     let opening = text::read(head.as_slice())?;
-    let is_json = text::regex!(r#"\A\s*\[?\s*\{\s*"[^"]*"\s*:"#).is_match(&opening);
+    let is_json = regex!(r#"\A\s*\[?\s*\{\s*"[^"]*"\s*:"#).is_match(&opening);
     // A log may be JSON Lines too, but has no titles or bodies.
     let first = || {
         serde_json::Deserializer::from_str(opening.trim_start().trim_start_matches('['))

@@ -4,6 +4,8 @@ use std::{fs::File, path::Path, sync::Arc};
 
 use anyhow::Context;
 
+use regex::regex;
+
 use crate::{
     duplicates::model::Model,
     engine::Engine,
@@ -84,7 +86,7 @@ impl Setup {
 
 /// Checks an `owner/repo` argument, which may also be the repository's address.
 pub fn repository_name(argument: &str) -> Result<String, String> {
-    let name = text::regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+?)(?:\.git)?/?$")
+    let name = regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+?)(?:\.git)?/?$")
         .captures(argument);
     name.map(|name| name[1].into())
         .ok_or_else(|| "write it as owner/repo".into())

@@ -139,12 +139,10 @@ impl Shown<'_> {
                     reading.basis.describe()
                 )
             });
-            row(
-                DIM,
-                name,
-                diagnosis.value(name).unwrap_or("not given"),
-                &origin.collect::<String>(),
-            )?;
+            let values = reading.as_ref().map_or("not given".into(), |reading| {
+                itertools::join(reading.values(), ", ")
+            });
+            row(DIM, name, &values, &origin.collect::<String>())?;
         }
         for Finding {
             signature,

@@ -74,6 +74,7 @@ fn fires(
             .map_or_else(|_| value.clone(), |range| range.sample());
         let granted = Reading {
             value,
+            more_values: Vec::new(),
             basis: super::Basis::Answer,
             source: String::new(),
             line: 0,

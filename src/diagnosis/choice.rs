@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use regex::regex;
+
 use super::{
     Basis, Reading,
     prose::{self, Stance},
@@ -14,12 +16,15 @@ use crate::{
         Report, TITLE,
         post::{Line, Post, Voice},
     },
-    rules::{Choice, Field, schema::Wording},
-    text::{regex, words::key},
+    rules::{Choice, Field, Spelling, schema::Wording},
+    text::{among, words::key},
 };
 
-/// A line that names this many values is a list of options.
-const OPTIONS: usize = 3;
+/// A line that names this many values may be a list of options.
+const FEWEST_OPTIONS: usize = 3;
+const MOST_MENTIONS: usize = 100;
+/// How many words before a value a word such as "on" may stand.
+const PLACE_REACH: usize = 3;
 
 pub fn read(report: &Report, field: &Field, choice: &Choice, wording: &Wording) -> Option<Reading> {
     let reader = Reader {
@@ -27,20 +32,92 @@ pub fn read(report: &Report, field: &Field, choice: &Choice, wording: &Wording) 
         choice,
         wording,
     };
-    let mut readings: Vec<Reading> = report
-        .posts
-        .iter()
-        .flat_map(|post| reader.read_post(post))
-        .collect();
-    for &(probe, value) in &choice.clues {
-        let best = clue_readings(report, probe).min_by_key(|reading| reading.basis);
-        readings.extend(best.map(|reading| Reading {
-            value: reader.name(value).into(),
-            ..reading
-        }));
+    let mut readings = Vec::new();
+    let mut listed = Vec::new();
+    for post in &report.posts {
+        readings.extend(reader.read_post(post, &mut listed));
+    }
+    for clue in &choice.clues {
+        if let Some(best) = clue_readings(report, clue.probe).min_by_key(|reading| reading.basis) {
+            readings.push(Reading {
+                value: reader.name(clue.value).into(),
+                ..best
+            });
+        }
     }
     readings.sort_by_key(|reading| reading.basis);
-    reader.decide(readings)
+    drop_outweighed_statements(&mut readings);
+    reader.drop_beaten(&mut readings);
+    all_listed(&readings, &listed).or_else(|| decide(&readings))
+}
+
+/// A sentence can be misread; several lines of a log that name something else outweigh it.
+fn drop_outweighed_statements(readings: &mut Vec<Reading>) {
+    let clues = readings
+        .iter()
+        .filter(|reading| reading.basis == Basis::PastedLog);
+    let clues = clues.map(|reading| reading.value.clone()).collect_vec();
+    if clues.len() > 1 && clues.iter().all_equal() {
+        readings.retain(|reading| reading.basis != Basis::Statement || reading.value == clues[0]);
+    }
+}
+
+/// One reading with every value of an answer that lists several.
+fn all_listed(readings: &[Reading], listed: &[String]) -> Option<Reading> {
+    let mut answers = readings
+        .iter()
+        .filter(|reading| reading.basis == Basis::Answer && listed.contains(&reading.value))
+        .unique_by(|reading| &reading.value);
+    let mut first = answers.next()?.clone();
+    first.more_values = answers.map(|reading| reading.value.clone()).collect();
+    if first.more_values.is_empty() {
+        None
+    } else {
+        Some(first)
+    }
+}
+
+/// The most direct readings decide. Less direct ones only break a tie, and a tie that stays is doubt.
+fn decide(readings: &[Reading]) -> Option<Reading> {
+    let mut levels = readings.chunk_by(|a, b| a.basis == b.basis).peekable();
+    let mut tied = levels
+        .peek()?
+        .iter()
+        .unique_by(|reading| &reading.value)
+        .collect_vec();
+    for level in levels {
+        tied = tied
+            .into_iter()
+            .max_set_by_key(|reading| support(level, &reading.value));
+    }
+    match tied.as_slice() {
+        [only] => Some((*only).clone()),
+        _ => None,
+    }
+}
+
+/// How strongly readings of one basis speak for a value. Distinct clues add up; repeating a name does not.
+fn support(level: &[Reading], value: &str) -> usize {
+    let count = level
+        .iter()
+        .filter(|reading| reading.value == value)
+        .count();
+    match level[0].basis {
+        Basis::PastedLog | Basis::Bundle | Basis::WholeLog => count,
+        _ => count.min(1),
+    }
+}
+
+/// A value's name in a line.
+struct Mention {
+    value: usize,
+    place: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    Answer,
+    Prose,
 }
 
 struct Reader<'a> {
@@ -58,146 +135,187 @@ impl Reader<'_> {
             .map_or("", |(name, _)| name)
     }
 
-    /// The most direct readings decide. Less direct ones only break a tie, and a tie that stays is doubt.
-    fn decide(&self, mut readings: Vec<Reading>) -> Option<Reading> {
-        // A sentence can be misread; several lines of a log that name something else outweigh it.
-        let clues = readings
-            .iter()
-            .filter(|reading| reading.basis == Basis::PastedLog)
-            .counts_by(|reading| reading.value.clone());
-        if clues.len() == 1 && clues.values().all(|&count| count > 1) {
-            readings.retain(|reading| {
-                reading.basis != Basis::Statement || clues.contains_key(&reading.value)
-            });
-        }
+    /// Drops each value that another one runs on, if that one is given directly enough.
+    fn drop_beaten(&self, readings: &mut Vec<Reading>) {
         let beats = |winner: &Reading, loser: &Reading| {
-            let direct_enough = winner.basis <= loser.basis
+            let is_direct_enough = winner.basis <= loser.basis
                 || (loser.basis > Basis::Answer && winner.basis <= Basis::PastedLog);
-            direct_enough
+            is_direct_enough
                 && self.field.spec.values[&winner.value]
                     .beats
                     .contains(&loser.value)
         };
         let all = readings.clone();
         readings.retain(|reading| !all.iter().any(|other| beats(other, reading)));
-        let best = readings.first()?.basis;
-        let mut tied: Vec<&Reading> = readings
-            .iter()
-            .filter(|reading| reading.basis == best)
-            .unique_by(|reading| &reading.value)
-            .collect();
-        for level in readings.chunk_by(|a, b| a.basis == b.basis) {
-            // Distinct clues add up; repeating a name does not.
-            let is_clue = matches!(
-                level[0].basis,
-                Basis::PastedLog | Basis::Bundle | Basis::WholeLog
-            );
-            let support = |tied: &&Reading| {
-                level
-                    .iter()
-                    .filter(|reading| reading.value == tied.value)
-                    .take(if is_clue { usize::MAX } else { 1 })
-                    .count()
-            };
-            tied = tied.into_iter().max_set_by_key(support);
-        }
-        tied.into_iter().exactly_one().ok().cloned()
     }
 
-    fn read_post(&self, post: &Post) -> Vec<Reading> {
+    /// The post's readings. The values that its answer gives as items of a list are added to `listed`.
+    fn read_post(&self, post: &Post, listed: &mut Vec<String>) -> Vec<Reading> {
         let mut readings = Vec::new();
+        // Only the first paragraph that names a value is the answer; a section may run on to other things.
         let mut answer_paragraph = None;
         for line in &post.lines {
-            let mut add = |value: usize, basis| {
-                if !readings
-                    .iter()
-                    .any(|known: &Reading| known.basis == basis && known.value == self.name(value))
-                {
-                    readings.push(Reading {
-                        value: self.name(value).into(),
-                        basis,
-                        source: post.source.clone(),
-                        line: line.number,
-                    });
-                }
-            };
-            let answered = |headings: &Vec<String>| {
-                line.answer_to(headings)
+            let mut add =
+                |value, basis| readings.push(Reading::new(self.name(value), basis, post, line));
+            for (value, headings) in self.choice.headings.iter().enumerate() {
+                if line
+                    .answer_to(headings)
                     .is_some_and(|answer| answer.contains(char::is_numeric))
-            };
-            self.choice
-                .headings
-                .iter()
-                .positions(answered)
-                .for_each(|value| add(value, Basis::Answer));
-            // Only the first paragraph that names a value is the answer; a section may run on to other things.
-            let answer = line
-                .answer_to(&self.field.headings)
-                .filter(|_| answer_paragraph.is_none_or(|first| first == line.paragraph));
-            if let Some(answer) = answer {
-                for (value, _) in self.mentions(answer, true) {
-                    add(
-                        value,
-                        if line.voice == Voice::Hidden {
-                            Basis::HiddenAnswer
-                        } else {
-                            Basis::Answer
-                        },
-                    );
-                    answer_paragraph = answer_paragraph
-                        .or((line.voice != Voice::Hidden).then_some(line.paragraph));
+                {
+                    add(value, Basis::Answer);
                 }
-            } else if !self.field.spec.answers_only && line.voice == Voice::Prose {
-                self.mentions(&line.text, false)
-                    .for_each(|(value, at)| add(value, self.basis(post, line, at)));
+            }
+            let may_answer = answer_paragraph.is_none_or(|first| first == line.paragraph)
+                || is_ticked(&line.text);
+            match line.answer_to(&self.field.headings) {
+                Some(answer) if may_answer && line.voice == Voice::Hidden => {
+                    for mention in self.mentions(answer, Context::Answer) {
+                        add(mention.value, Basis::HiddenAnswer);
+                    }
+                }
+                Some(answer) if may_answer => {
+                    let mentions = self.mentions(answer, Context::Answer);
+                    for mention in &mentions {
+                        add(mention.value, Basis::Answer);
+                        answer_paragraph.get_or_insert(line.paragraph);
+                    }
+                    listed.extend(items(answer, &mentions).map(|value| self.name(value).into()));
+                }
+                _ if line.voice == Voice::Prose && !self.field.spec.answers_only => {
+                    for mention in self.mentions(&line.text, Context::Prose) {
+                        add(mention.value, self.basis_in_prose(post, line, &mention));
+                    }
+                }
+                _ => {}
             }
         }
         readings
+            .into_iter()
+            .unique_by(|reading| (reading.basis, reading.value.clone()))
+            .collect()
     }
 
-    fn basis(&self, post: &Post, line: &Line, at: usize) -> Basis {
-        let mut lead_in = line.text[..at].split_whitespace().rev().take(3);
-        match () {
-            () if post.source == TITLE => Basis::Title,
-            () if lead_in.any(|word| self.wording.places.any_in(word)) => Basis::Statement,
-            () => Basis::Mention,
+    fn basis_in_prose(&self, post: &Post, line: &Line, mention: &Mention) -> Basis {
+        let mut words_before = line.text[..mention.place.start]
+            .split_whitespace()
+            .rev()
+            .take(PLACE_REACH);
+        if post.source == TITLE {
+            Basis::Title
+        } else if words_before.any(|word| self.wording.places.any_in(word)) {
+            Basis::Statement
+        } else {
+            Basis::Mention
         }
     }
 
-    /// The values that a line names as its own, and where.
-    fn mentions(&self, text: &str, is_answer: bool) -> impl Iterator<Item = (usize, usize)> {
-        let counts = |(spelling, place): &(usize, Range<usize>)| {
-            // A common word counts where it opens the answer: "None (UPI)", but not "none of these".
-            let opens = || {
-                key(&text[..place.start]).split(' ').count() <= 1
-                    && !text[place.end..].starts_with(" of")
+    /// The values that a line names as the reporter's own.
+    fn mentions(&self, text: &str, context: Context) -> Vec<Mention> {
+        let mut mentions = Vec::new();
+        for found in self.choice.words.find(text) {
+            // The phrases to ignore come after the spellings.
+            let Some(spelling) = self.choice.spellings.get(found.phrase) else {
+                continue;
             };
-            let is_name = !regex!(r"://|@|_|/.*/|^[`(]?[/.~$-]|[a-zA-Z]\.[a-z]{2}")
-                .is_match(prose::token(text, place).trim_matches('_'));
-            is_name
-                && self
-                    .choice
-                    .meanings
-                    .get(*spelling)
-                    .is_some_and(|(_, is_common)| !is_common || (is_answer && opens()))
-        };
-        let found: Vec<_> = self
-            .choice
-            .spellings
-            .find(text)
-            .into_iter()
-            .filter(counts)
-            .take(100)
-            .collect();
-        let found: Vec<_> = found
-            .into_iter()
-            .map(|(spelling, place)| (self.choice.meanings[spelling].0, place.start))
-            .collect();
-        let is_list = found.iter().unique_by(|(value, _)| value).count() >= OPTIONS
-            && text.matches([',', '|', '/']).count() >= 2;
-        let is_own = move |&(_, at): &(usize, usize)| {
-            !is_list && prose::stance(text, at, self.wording) == Stance::Plain
-        };
-        found.into_iter().filter(is_own)
+            if mentions.len() < MOST_MENTIONS
+                && self.is_used_as_name(text, &found.place, spelling, context)
+            {
+                mentions.push(Mention {
+                    value: spelling.value,
+                    place: found.place,
+                });
+            }
+        }
+        if offers_options(text, &mentions, context) {
+            return Vec::new();
+        }
+        // A dropdown's option is the answer whatever its words say, even "Works offline".
+        mentions.retain(|mention| {
+            (context == Context::Answer && is_whole_item(text, &mention.place))
+                || prose::stance(text, mention.place.start, self.wording) == Stance::Plain
+        });
+        mentions
     }
+
+    fn is_used_as_name(
+        &self,
+        text: &str,
+        place: &Range<usize>,
+        spelling: &Spelling,
+        context: Context,
+    ) -> bool {
+        let before = &text[..place.start];
+        let after = &text[place.end..];
+        if is_part_of_address(text, place) {
+            return false;
+        }
+        if spelling.is_common_word {
+            // It counts where it opens the answer: "None (UPI)", but not "none of these".
+            let opens = key(before).split(' ').count() <= 1 && !after.starts_with(" of");
+            return context == Context::Answer && (opens || is_whole_item(text, place));
+        }
+        let word = &text[place.clone()];
+        context == Context::Answer
+            || !among(&self.wording.everyday_words, word)
+            || reads_as_name(before, word, after)
+    }
+}
+
+/// Whether a value's name is only a piece of a path, an address, an option or an identifier. What the name
+/// itself holds, such as the dot of "Node.js", does not count.
+fn is_part_of_address(text: &str, place: &Range<usize>) -> bool {
+    let token = prose::token_around(text, place);
+    let without_name = format!(
+        "{}name{}",
+        &text[token.start..place.start],
+        &text[place.end..token.end]
+    );
+    regex!(r"://|@|_|/.*/.*/|^[`(]?[/.~$-]|[a-zA-Z]\.[a-z]{2}")
+        .is_match(without_name.trim_matches('_'))
+        || regex!(r"/.*/").is_match(&without_name) && !regex!(r"^[\w/]+,?$").is_match(text.trim())
+}
+
+/// Whether an everyday word stands where only a name would: "on windows", "Windows 11", "[Windows]", "for Windows".
+fn reads_as_name(before: &str, word: &str, after: &str) -> bool {
+    let follows_place =
+        regex!(r"(?i-u)\b(?:on|under|ms|microsoft|native|os:?)[ -]$").is_match(before);
+    let has_version =
+        regex!(r"(?i-u)^ ?(?:v?[0-9]|(?:server|terminal|linux|only|build)\b)").is_match(after);
+    let is_tag = regex!(r"(?:^|[\[(])$").is_match(before) && after.starts_with([':', ']', ')']);
+    let is_capitalised_in_sentence =
+        word.starts_with(char::is_uppercase) && regex!(r"(?:^|\s)[a-z]+,? [(`]?$").is_match(before);
+    follows_place || has_version || is_tag || is_capitalised_in_sentence
+}
+
+/// Whether a line lists what one might have, as a template's "aws, libvirt or openstack" does.
+fn offers_options(text: &str, mentions: &[Mention], context: Context) -> bool {
+    let values = mentions.iter().unique_by(|mention| mention.value).count();
+    let is_list = values >= FEWEST_OPTIONS && text.matches([',', '|', '/']).count() >= 2;
+    let leaves_a_choice =
+        regex!(r"(?i-u:\bor\b|\betc\b)|\||\.\.\.|[(<\[].*[,/].*[,/]").is_match(text);
+    is_list && (context == Context::Prose || leaves_a_choice)
+}
+
+fn is_ticked(line: &str) -> bool {
+    regex!(r"^\s*[-*+] \[ ?[xX] ?\]").is_match(line)
+}
+
+/// Whether nothing else stands between the commas around a name, or on its line of a list.
+fn is_whole_item(text: &str, place: &Range<usize>) -> bool {
+    regex!(r"(?:^\s*(?:[-*+] )?(?:\[ ?[xX] ?\] )?|, )$").is_match(&text[..place.start])
+        && regex!(r"^(?:\s*$|, )").is_match(&text[place.end..])
+}
+
+/// The values that an answer's line gives as items of a list: after a bullet, or with a separator between them.
+fn items<'a>(text: &'a str, mentions: &'a [Mention]) -> impl Iterator<Item = usize> + 'a {
+    let has_bullet = regex!(r"^\s*[-*+] ").is_match(text);
+    let is_separated = |pair: &[Mention]| {
+        let between = &text[pair[0].place.end..pair[1].place.start];
+        // "Ubuntu Linux" names one value twice.
+        pair[0].value == pair[1].value
+            || regex!(r"(?i-u)(?:[,/&+;]|\band|\balso)\s*(?:on )?(?:\w+ )?$").is_match(between)
+    };
+    let is_list = (has_bullet || mentions.len() > 1) && mentions.windows(2).all(is_separated);
+    let count = if is_list { mentions.len() } else { 0 };
+    mentions[..count].iter().map(|mention| mention.value)
 }

@@ -1,5 +1,8 @@
 //! A report and the rules give a diagnosis: the fields, and the known failures that it shows, best first.
 
+mod answers;
+use regex::regex;
+
 pub mod check;
 mod choice;
 mod prose;
@@ -13,15 +16,15 @@ use self::signatures::{Finding, Miss};
 use crate::{
     report::{
         Report,
-        post::{Line, Voice},
+        post::{Line, Post, Voice},
         scan::Gap,
     },
     rules::{Field, FieldKind, Rules, schema::Role},
-    text::regex,
+    text::clip,
 };
 
 /// How directly the report gives a value, most first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Basis {
     Answer,
@@ -55,10 +58,34 @@ impl Basis {
 #[derive(Clone, Serialize)]
 pub struct Reading {
     pub value: String,
+    /// The others, when an answer lists several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub more_values: Vec<String>,
     pub basis: Basis,
     pub source: String,
     pub line: u64,
 }
+
+impl Reading {
+    fn new(value: &str, basis: Basis, post: &Post, line: &Line) -> Self {
+        Self {
+            value: value.into(),
+            more_values: Vec::new(),
+            basis,
+            source: post.source.clone(),
+            line: line.number,
+        }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.value)
+            .chain(&self.more_values)
+            .map(String::as_str)
+    }
+}
+
+/// How much of a free-text answer is shown as its field's value.
+const LONGEST_TEXT_VALUE: usize = 80;
 
 pub type Readings = IndexMap<String, Option<Reading>>;
 
@@ -86,8 +113,22 @@ impl<'r> Diagnosis<'r> {
         let on_subject = !rules.has_subject || report.scans().any(|scan| scan.shows_subject);
         let read = |field: &Field| match &field.kind {
             FieldKind::Choice(choice) => choice::read(report, field, choice, &rules.wording),
-            FieldKind::Version(version) => {
-                version::read(report, field, version, &rules.wording, on_subject)
+            FieldKind::Version(version) => version::Reader {
+                field,
+                version,
+                wording: &rules.wording,
+                is_on_subject: on_subject,
+            }
+            .read(report),
+            FieldKind::Text => {
+                let answer = answers::answer(report, field, &rules.wording)?;
+                let text = crate::report::secrets::without_blobs(answer.text.trim());
+                Some(Reading::new(
+                    &clip(&text, LONGEST_TEXT_VALUE),
+                    Basis::Answer,
+                    answer.post,
+                    answer.line,
+                ))
             }
         };
         let fields: Readings = rules
@@ -100,6 +141,7 @@ impl<'r> Diagnosis<'r> {
             field.spec.ask_for.is_some()
                 && fields[&field.name].is_none()
                 && !report.shows(&field.ask_unless)
+                && answers::is_owed(report, field, &rules.wording)
         };
         Self {
             rules,
@@ -117,6 +159,7 @@ impl<'r> Diagnosis<'r> {
                 .any(|scan| scan.gaps.is_empty() || !scan.logs.is_empty()),
             on_subject,
             is_failure: !is_request(report, rules)
+                && !is_advisory(report, rules)
                 && (!findings.is_empty() || tells_of_failure(report, rules)),
             fields,
             findings,
@@ -181,6 +224,18 @@ fn is_request(report: &Report, rules: &Rules) -> bool {
     headed_as_request || labelled_as_request || titled_as_request || title.ends_with('?')
 }
 
+/// A security advisory describes a flaw in the code, whatever system it runs on.
+fn is_advisory(report: &Report, rules: &Rules) -> bool {
+    let advisories = &rules.wording.advisories;
+    report.posts.iter().take(2).any(|post| {
+        let mut prose = post.lines.iter().filter(|line| line.voice == Voice::Prose);
+        post.headings
+            .iter()
+            .any(|heading| advisories.any_in(heading))
+            || prose.any(|line| advisories.any_in(&line.text))
+    })
+}
+
 /// Trouble in the title, or in the text a sentence that says so or an error line.
 fn tells_of_failure(report: &Report, rules: &Rules) -> bool {
     let wording = &rules.wording;
@@ -196,9 +251,6 @@ fn tells_of_failure(report: &Report, rules: &Rules) -> bool {
 
 /// Whether a program wrote this line to report an error.
 pub fn is_error_line(line: &str) -> bool {
-    regex!(concat!(
-        r"(?-u)\b(?:ERROR?|FATAL?|FAILED|FAIL|SIG[A-Z]{3,4}|Traceback|panicked at|Segmentation fault|[Aa]ssertion:? fail|failed at)\b",
-        r"|(?:[Ee]rror|[Ff]atal|panic|Exception|[Ff]ailed)(?:\[\w+\])?: |level=(?:error|fatal)|^[EF]\d{4} |Assertion `",
-    ))
+    regex!(r"(?-u)\b(?:ERROR?|FATAL?|FAILED|FAIL|SIG[A-Z]{3,4}|Traceback|panicked at|Segmentation fault|[Aa]ssertion:? fail|failed at)\b|(?:[Ee]rror|[Ff]atal|panic|Exception|[Ff]ailed)(?:\[\w+\])?: |level=(?:error|fatal)|^[EF]\d{4} |Assertion `")
     .is_match(line)
 }

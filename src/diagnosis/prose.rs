@@ -2,10 +2,19 @@
 
 use std::ops::Range;
 
-use crate::{rules::schema::Wording, text::regex};
+use regex::regex;
 
-#[derive(Clone, Copy, PartialEq)]
+use crate::rules::schema::Wording;
+
+/// How many bytes on either side of a word are read as its sentence.
+const SENTENCE_REACH: usize = 300;
+/// How many words before "works" a negation may stand.
+const NEGATION_REACH: usize = 3;
+
+/// What a sentence says of a platform or a version that it names.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stance {
+    /// It is the reporter's own: "It fails on AWS."
     Plain,
     /// "It works on AWS."
     Worked,
@@ -13,101 +22,162 @@ pub enum Stance {
     Elsewhere,
 }
 
-/// The clause around `at`, between punctuation and words such as "but".
-fn clause(text: &str, at: usize, wording: &Wording) -> Range<usize> {
-    let marks = regex!(r"[.!?;](?: |$)|[()]| - ")
-        .find_iter(text)
-        .map(|mark| mark.range());
-    let breaks = marks.chain(
-        wording
-            .contrasts
-            .find(text)
-            .into_iter()
-            .map(|(_, place)| place),
-    );
-    let mut clause = 0..text.len();
-    // The full stop of "e.g." ends nothing.
-    for place in breaks
-        .filter(|place| !regex!(r"(?i-u)\b(?:e\.g|i\.e|eg|ex|vs)$").is_match(&text[..place.start]))
-    {
-        if place.end <= at {
-            clause.start = clause.start.max(place.end);
-        } else if place.start >= at {
-            clause.end = clause.end.min(place.start);
-        }
-    }
-    clause
-}
-
+/// What the text says of the word that starts at byte `at`.
 pub fn stance(text: &str, at: usize, wording: &Wording) -> Stance {
-    const REACH: usize = 300;
-    let start = text.floor_char_boundary(at.saturating_sub(REACH));
-    let (text, at) = (
-        &text[start..text.floor_char_boundary(at + REACH)],
-        at - start,
-    );
-    let clause = clause(text, at, wording);
-    let (before, whole) = (&text[clause.start..at], &text[clause.clone()]);
-    // "It works on AWS, fails on GCP": the part between commas decides, if it says either.
-    let part_start = before
-        .rfind(", ")
-        .map_or(clause.start, |comma| clause.start + comma);
-    let part = &text[part_start
-        ..text[at..clause.end]
-            .find(", ")
-            .map_or(clause.end, |comma| at + comma)];
-    let near = &text[part_start..at];
-    let denied = near
-        .split_whitespace()
-        .next_back()
-        .is_some_and(|word| word.eq_ignore_ascii_case("not") || word == "no");
-    if denied || wording.examples.any_in(before) || wording.elsewhere.any_in(part) {
+    let start = text.floor_char_boundary(at.saturating_sub(SENTENCE_REACH));
+    let end = text.floor_char_boundary(at + SENTENCE_REACH);
+    let sentence = Sentence::around(&text[start..end], at - start, wording);
+    if sentence.is_denied() || sentence.is_example() || sentence.is_of_another_time() {
         return Stance::Elsewhere;
     }
-    // "It worked while I had 3.9": the clause before says what this one is about.
-    let lead_in = text[..clause.start]
-        .trim_end()
-        .strip_suffix("while")
-        .filter(|_| !wording.failures.any_in(whole));
-    if lead_in.is_some_and(|lead_in| {
-        wording.elsewhere.any_in(lead_in) && !lead_in.trim_end().ends_with(',')
-    }) {
-        return Stance::Elsewhere;
+    // "It works on AWS, fails on GCP": the phrase decides, if it says either.
+    let mut result = result_in(sentence.phrase(), wording);
+    if result == Told::Neither {
+        result = result_in(sentence.clause(), wording);
     }
-    let verdict = |text: &str| {
-        let praised = |(_, place): &(usize, Range<usize>)| {
-            let lead_in = text[..place.start].split_whitespace().rev().take(3);
-            !lead_in
-                .into_iter()
-                .any(|word| wording.negations.any_in(word))
-        };
-        let successes = wording.success.find(text);
-        let failed = [&wording.failures, &wording.troubles]
-            .iter()
-            .any(|words| words.any_in(&wording.success.removed_from(text)));
-        (failed || !successes.is_empty()).then(|| !failed && successes.iter().any(praised))
-    };
-    if verdict(part).or_else(|| verdict(whole)) == Some(true) {
+    if result == Told::Success {
         Stance::Worked
     } else {
         Stance::Plain
     }
 }
 
-/// The text between the white space around `place`.
-pub fn token<'a>(text: &'a str, place: &Range<usize>) -> &'a str {
+/// The text around one word.
+struct Sentence<'a> {
+    text: &'a str,
+    /// Where the word starts.
+    at: usize,
+    /// The word's clause, between punctuation and words such as "but".
+    clause: Range<usize>,
+    /// The word's part of that clause, between commas.
+    phrase: Range<usize>,
+    wording: &'a Wording,
+}
+
+impl<'a> Sentence<'a> {
+    fn around(text: &'a str, at: usize, wording: &'a Wording) -> Self {
+        let clause = clause_around(text, at, wording);
+        let mut phrase = clause.clone();
+        if let Some(comma) = text[clause.start..at].rfind(", ") {
+            phrase.start = clause.start + comma;
+        }
+        if let Some(comma) = text[at..clause.end].find(", ") {
+            phrase.end = at + comma;
+        }
+        Self {
+            text,
+            at,
+            clause,
+            phrase,
+            wording,
+        }
+    }
+
+    fn clause(&self) -> &str {
+        &self.text[self.clause.clone()]
+    }
+
+    fn phrase(&self) -> &str {
+        &self.text[self.phrase.clone()]
+    }
+
+    /// "Not AWS".
+    fn is_denied(&self) -> bool {
+        let word_before = self.text[self.phrase.start..self.at]
+            .split_whitespace()
+            .next_back();
+        word_before.is_some_and(|word| word.eq_ignore_ascii_case("not") || word == "no")
+    }
+
+    /// "Such as AWS".
+    fn is_example(&self) -> bool {
+        self.wording
+            .examples
+            .any_in(&self.text[self.clause.start..self.at])
+    }
+
+    /// "I used to run 3.9", or "It worked while I had 3.9", where the clause before says what this one is about.
+    fn is_of_another_time(&self) -> bool {
+        if self.wording.elsewhere.any_in(self.phrase()) {
+            return true;
+        }
+        let Some(clause_before) = self.text[..self.clause.start]
+            .trim_end()
+            .strip_suffix("while")
+        else {
+            return false;
+        };
+        let is_contrast = clause_before.trim_end().ends_with(',');
+        !is_contrast
+            && self.wording.elsewhere.any_in(clause_before)
+            && !self.wording.failures.any_in(self.clause())
+    }
+}
+
+fn clause_around(text: &str, at: usize, wording: &Wording) -> Range<usize> {
+    let marks = regex!(r"[.!?;](?: |$)|[()]| - ")
+        .find_iter(text)
+        .map(|mark| mark.range());
+    let contrasts = wording
+        .contrasts
+        .find(text)
+        .into_iter()
+        .map(|found| found.place);
+    let mut clause = 0..text.len();
+    for boundary in marks.chain(contrasts) {
+        let ends_abbreviation =
+            regex!(r"(?i-u)\b(?:e\.g|i\.e|eg|ex|vs)$").is_match(&text[..boundary.start]);
+        if ends_abbreviation {
+            continue;
+        }
+        if boundary.end <= at {
+            clause.start = clause.start.max(boundary.end);
+        } else if boundary.start >= at {
+            clause.end = clause.end.min(boundary.start);
+        }
+    }
+    clause
+}
+
+/// How some words say that something went.
+#[derive(PartialEq)]
+enum Told {
+    Success,
+    Failure,
+    Neither,
+}
+
+fn result_in(text: &str, wording: &Wording) -> Told {
+    // "Without error" tells of no error.
+    let rest = wording.success.removed_from(text);
+    if wording.failures.any_in(&rest) || wording.troubles.any_in(&rest) {
+        return Told::Failure;
+    }
+    let mut result = Told::Neither;
+    for success in wording.success.find(text) {
+        let mut words_before = text[..success.place.start]
+            .split_whitespace()
+            .rev()
+            .take(NEGATION_REACH);
+        if !words_before.any(|word| wording.negations.any_in(word)) {
+            return Told::Success;
+        }
+        result = Told::Failure;
+    }
+    result
+}
+
+/// The place of the text between the white space around `place`.
+pub fn token_around(text: &str, place: &Range<usize>) -> Range<usize> {
     const REACH: usize = 200;
-    let start = text[..place.start]
-        .char_indices()
-        .rev()
-        .take(REACH)
-        .take_while(|(_, c)| !c.is_whitespace())
-        .last();
-    let rest: usize = text[place.end..]
-        .chars()
-        .take(REACH)
-        .take_while(|c| !c.is_whitespace())
-        .map(char::len_utf8)
-        .sum();
-    &text[start.map_or(place.start, |(at, _)| at)..place.end + rest]
+    let length = |characters: &mut dyn Iterator<Item = char>| -> usize {
+        characters
+            .take(REACH)
+            .take_while(|c| !c.is_whitespace())
+            .map(char::len_utf8)
+            .sum()
+    };
+    let before = length(&mut text[..place.start].chars().rev());
+    let after = length(&mut text[place.end..].chars());
+    place.start - before..place.end + after
 }

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use regex::regex;
+
 use super::Readings;
 use crate::{
     report::{
@@ -16,7 +18,6 @@ use crate::{
         schema::{Conditions, Role},
         version::VersionRange,
     },
-    text::regex,
 };
 
 const EVIDENCE_LINES: usize = 3;
@@ -129,9 +130,14 @@ pub(super) fn judge<'r>(
 
 /// Whether a field has one of the allowed values; `None` when the report does not tell.
 fn satisfies(rules: &Rules, fields: &Readings, name: &str, allowed: &[String]) -> Option<bool> {
-    let value = &fields.get(name)?.as_ref()?.value;
+    let reading = fields.get(name)?.as_ref()?;
+    let value = &reading.value;
     match rules.field(name)?.kind {
-        FieldKind::Choice(_) => Some(crate::text::among(allowed, value)),
+        FieldKind::Choice(_) | FieldKind::Text => Some(
+            reading
+                .values()
+                .any(|value| crate::text::among(allowed, value)),
+        ),
         FieldKind::Version(_) => {
             let verdicts = allowed
                 .iter()

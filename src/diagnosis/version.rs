@@ -2,6 +2,8 @@
 
 use itertools::Itertools;
 
+use regex::regex;
+
 use super::{
     Basis, Reading,
     prose::{self, Stance},
@@ -13,11 +15,12 @@ use crate::{
         scan::Kind,
     },
     rules::{Field, ProbeId, VersionField, schema::Wording, version::numbers},
-    text::{regex, words::key},
+    text::words::key,
 };
 
 /// How far before a version its product's name may stand.
 const LEAD_IN_BYTES: usize = 80;
+const MOST_NUMBERS_IN_LINE: usize = 20;
 
 /// Each log's last match of a clue, with what it captured as the value.
 pub fn clue_readings(report: &Report, probe: ProbeId) -> impl Iterator<Item = Reading> {
@@ -33,6 +36,7 @@ pub fn clue_readings(report: &Report, probe: ProbeId) -> impl Iterator<Item = Re
             };
             Some(Reading {
                 value: hit.text.clone(),
+                more_values: Vec::new(),
                 basis,
                 source: log.source.clone(),
                 line: hit.line,
@@ -40,248 +44,360 @@ pub fn clue_readings(report: &Report, probe: ProbeId) -> impl Iterator<Item = Re
         })
 }
 
-pub fn read(
-    report: &Report,
-    field: &Field,
-    version: &VersionField,
-    wording: &Wording,
-    on_subject: bool,
-) -> Option<Reading> {
-    let reader = Reader {
-        field,
-        version,
-        wording,
-        on_subject,
-    };
-    let stated: Vec<Reading> = report
-        .posts
-        .iter()
-        .flat_map(|post| reader.read_post(post))
-        .collect();
-    let ruled_out = |clue: &Reading| {
-        stated
-            .iter()
-            .any(|other| other.basis == Basis::Aside && other.value == clue.value)
-    };
-    let clues = version
-        .clues
-        .iter()
-        .flat_map(|&probe| clue_readings(report, probe))
-        .filter_map(|clue| {
-            let value = version.shape.find(&clue.value)?.as_str().into();
-            Some(Reading { value, ..clue }).filter(|clue| !ruled_out(clue))
-        });
-    let readings: Vec<Reading> = stated
-        .iter()
-        .cloned()
-        .chain(clues)
-        .sorted_by_key(|reading| reading.basis)
-        .collect();
-    let best = readings.first()?;
-    let release = |reading: &Reading| numbers(&reading.value).into_iter().take(2).collect_vec();
-    // "4.12" in one place and the whole release name in another are the same answer.
-    let fuller = |reading: &&Reading| {
-        numbers(&best.value).len() == 2
-            && release(reading) == release(best)
-            && numbers(&reading.value).len() > 2
-            && reading.basis <= Basis::Statement
-    };
-    // A development build's name gives no release, and a line of the same report may.
-    let numbered = |reading: &&Reading| {
-        release(best).is_empty()
-            && !release(reading).is_empty()
-            && reading.basis <= Basis::PastedLog
-    };
-    let rivals = readings
-        .iter()
-        .filter(|reading| reading.basis == best.basis)
-        .map(release)
-        .unique()
-        .count();
-    let in_doubt = rivals > 1
-        && matches!(
-            best.basis,
-            Basis::Title | Basis::Statement | Basis::Mention | Basis::Aside
-        );
-    if in_doubt {
-        let named = |clue: &&Reading| {
-            readings
-                .iter()
-                .any(|other| other.basis == best.basis && release(other) == release(clue))
-        };
-        return readings
-            .iter()
-            .filter(|reading| reading.basis > best.basis && reading.basis != Basis::Aside)
-            .find(named)
-            .cloned();
-    }
-    readings
-        .iter()
-        .find(fuller)
-        .or_else(|| readings.iter().find(numbered))
-        .or(Some(best))
-        .cloned()
+pub struct Reader<'a> {
+    pub field: &'a Field,
+    pub version: &'a VersionField,
+    pub wording: &'a Wording,
+    /// The report is about our product, so a number that has the look of its releases needs no name before it.
+    pub is_on_subject: bool,
 }
 
-struct Reader<'a> {
-    field: &'a Field,
-    version: &'a VersionField,
-    wording: &'a Wording,
-    on_subject: bool,
+/// Something in a line that has a version's shape.
+struct Number<'a> {
+    /// The line, or the part of it that answers the field's question.
+    text: &'a str,
+    found: regex::Match<'a>,
+}
+
+impl Number<'_> {
+    /// The text just before it, without the "v" of "v4.2".
+    fn lead_in(&self) -> &str {
+        let start = self
+            .text
+            .floor_char_boundary(self.found.start().saturating_sub(LEAD_IN_BYTES));
+        let lead_in = &self.text[start..self.found.start()];
+        lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in)
+    }
+
+    fn rest(&self) -> &str {
+        &self.text[self.found.end()..]
+    }
+
+    /// Whether it is neither part of a longer number, such as an address or a time, nor a quantity.
+    fn stands_alone(&self) -> bool {
+        !regex!(r"[0-9][.:]?$").is_match(&self.text[..self.found.start()])
+            && !regex!(r"(?-u)^(?:\.?[0-9]|\s?(?:[KMGT]i?B|%|GHz|s\b|ms\b))").is_match(self.rest())
+    }
+
+    /// Whether it is the second version of "4.9 to 4.10", after a first that ended here.
+    fn is_upgrade_from(&self, previous_end: usize) -> bool {
+        regex!(r"^ *(?:to|->|=>|→) *v?$").is_match(&self.text[previous_end..self.found.start()])
+    }
+
+    fn is_in_path(&self) -> bool {
+        let token = prose::token_around(self.text, &self.found.range());
+        self.text[token].matches('/').count() >= 2
+    }
+}
+
+/// How sure it is that a number is our product's version.
+#[derive(Clone, Copy, PartialEq)]
+enum Certainty {
+    /// It has the product's name beside it, or answers the field's question.
+    Sure,
+    /// It only looks like one of our releases.
+    Likely,
+}
+
+/// The last version that was taken from a line.
+struct Previous {
+    end: usize,
+    certainty: Certainty,
+}
+
+/// A line, with what its post says about it.
+struct Place<'a> {
+    post: &'a Post,
+    line: &'a Line,
+    /// What the line says in answer to the field's question.
+    answer: Option<&'a str>,
+    /// The line above asks some other program for its version.
+    follows_other_command: bool,
+    /// Names in the rules that this post uses for another program.
+    other_names: &'a [String],
 }
 
 impl Reader<'_> {
-    fn read_post(&self, post: &Post) -> Vec<Reading> {
-        let mut readings = Vec::new();
-        for (index, line) in post
-            .lines
+    pub fn read(&self, report: &Report) -> Option<Reading> {
+        let stated = report
+            .posts
             .iter()
-            .enumerate()
-            .filter(|(_, line)| !regex!(r"(?-u)^# *[\w.]+=").is_match(&line.text))
+            .flat_map(|post| self.read_post(post))
+            .collect_vec();
+        let mut readings = stated.clone();
+        for clue in self
+            .version
+            .clues
+            .iter()
+            .flat_map(|&probe| clue_readings(report, probe))
         {
-            let answer = line.answer_to(&self.field.headings);
-            let text = answer.unwrap_or(&line.text);
-            // Where the last version of this line ended, and whether it was surely ours.
-            let mut previous: Option<(usize, bool)> = None;
-            for found in self.version.shape.find_iter(text).take(20) {
-                let lead_in = &text[text
-                    .floor_char_boundary(found.start().saturating_sub(LEAD_IN_BYTES))
-                    ..found.start()];
-                if !stands_alone(lead_in, &text[found.end()..]) {
-                    continue;
-                }
-                let words = key(&self
-                    .wording
-                    .fillers
-                    .removed_from(lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in)));
-                let is_target = previous.is_some_and(|(end, _)| {
-                    regex!(r"^ *(?:to|->|=>|→) *v?$").is_match(&text[end..found.start()])
-                });
-                let is_named = self.is_named(lead_in)
-                    || self.version.names.any_in(found.as_str())
-                    || self.is_named_after(&text[found.end()..]);
-                let is_bare = words.is_empty()
-                    && !index
-                        .checked_sub(1)
-                        .is_some_and(|above| self.asks_another(&post.lines[above]));
-                let is_first = self.field.spec.names.is_empty()
-                    && readings
-                        .iter()
-                        .all(|known: &Reading| known.basis != Basis::Answer);
-                let is_answer =
-                    answer.is_some() && (is_bare || is_first) && !self.is_in_anothers_section(line);
-                let is_ours = is_named
-                    || is_answer
-                    || (is_target && previous.is_some_and(|(_, was_ours)| was_ours));
-                let is_telling = line.voice == Voice::Prose
-                    && self.on_subject
-                    && self.is_unclaimed(lead_in, found.as_str(), &text[found.end()..]);
-                if !(is_ours || is_target || is_telling) {
-                    continue;
-                }
-                // In "from 4.9 to 4.10" the trouble is with the second.
-                if is_target {
-                    readings.pop_if(|origin| origin.line == line.number);
-                }
-                previous = Some((found.end(), is_ours));
-                let stance = if line.voice == Voice::Code {
-                    Stance::Plain
-                } else {
-                    prose::stance(text, found.start(), self.wording)
-                };
-                let basis = match (stance, line.voice) {
-                    (Stance::Elsewhere, _) => continue,
-                    (_, Voice::Hidden) if answer.is_none() => continue,
-                    (_, Voice::Hidden) => Basis::HiddenAnswer,
-                    (Stance::Worked, _) if !is_ours => continue,
-                    (Stance::Worked, _) => Basis::Aside,
-                    _ if !is_ours => Basis::Mention,
-                    _ if answer.is_some() => Basis::Answer,
-                    _ if post.source == TITLE => Basis::Title,
-                    _ if prose::token(text, &found.range()).matches('/').count() >= 2 => continue,
-                    (_, Voice::Prose) => Basis::Statement,
-                    (_, Voice::Code) => Basis::PastedLog,
-                };
-                let value = found.as_str().trim_end_matches(['.', '-']).into();
-                readings.push(Reading {
-                    value,
-                    basis,
-                    source: post.source.clone(),
-                    line: line.number,
-                });
+            let Some(value) = self.version.shape.find(&clue.value) else {
+                continue;
+            };
+            let value = value.as_str().to_owned();
+            let worked_there = stated
+                .iter()
+                .any(|other| other.basis == Basis::Aside && other.value == value);
+            if !worked_there {
+                readings.push(Reading { value, ..clue });
             }
+        }
+        readings.sort_by_key(|reading| reading.basis);
+        decide(&readings).cloned()
+    }
+
+    /// Every version in the post that may be our product's.
+    fn read_post(&self, post: &Post) -> Vec<Reading> {
+        let other_names = self.other_names(post);
+        let mut readings = Vec::new();
+        let mut follows_other_command = false;
+        for line in &post.lines {
+            let answer = line.answer_to(&self.field.headings);
+            let place = Place {
+                post,
+                line,
+                answer,
+                follows_other_command,
+                other_names: &other_names,
+            };
+            let is_commented_out = regex!(r"(?-u)^# *[\w.]+=").is_match(&line.text);
+            if !is_commented_out {
+                self.read_line(&place, &mut readings);
+            }
+            follows_other_command = self.asks_another_program(line);
         }
         readings
     }
 
-    /// Whether the text ends with the product's name, give or take words such as "version".
-    fn is_named(&self, lead_in: &str) -> bool {
-        let lead_in = lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in);
-        self.version
-            .names
-            .find(lead_in)
-            .last()
-            .is_some_and(|(_, name)| {
-                let between = &lead_in[name.end..];
-                !between.contains([',', '.', ';', '/'])
-                    && key(&self.wording.fillers.removed_from(between)).is_empty()
-            })
+    /// Adds the line's versions to those that the post has given so far.
+    fn read_line(&self, place: &Place, readings: &mut Vec<Reading>) {
+        let text = place.answer.unwrap_or(&place.line.text);
+        let mut previous: Option<Previous> = None;
+        for found in self
+            .version
+            .shape
+            .find_iter(text)
+            .take(MOST_NUMBERS_IN_LINE)
+        {
+            let number = Number { text, found };
+            if !number.stands_alone() {
+                continue;
+            }
+            let mut certainty = self.certainty(&number, place, readings);
+            // In "from 4.9 to 4.10" the trouble is with the second, which is as surely ours as the first.
+            if let Some(origin) = &previous
+                && number.is_upgrade_from(origin.end)
+            {
+                readings.pop_if(|reading| reading.line == place.line.number);
+                if certainty != Some(Certainty::Sure) {
+                    certainty = Some(origin.certainty);
+                }
+            }
+            let Some(certainty) = certainty else { continue };
+            previous = Some(Previous {
+                end: found.end(),
+                certainty,
+            });
+            if let Some(basis) = self.basis(&number, place, certainty) {
+                let value = found.as_str().trim_end_matches(['.', '-']);
+                readings.push(Reading::new(value, basis, place.post, place.line));
+            }
+        }
+    }
+
+    /// `None` when nothing suggests that the number is our product's version.
+    fn certainty(&self, number: &Number, place: &Place, earlier: &[Reading]) -> Option<Certainty> {
+        if self.is_named(number, place) || self.is_the_answer(number, place, earlier) {
+            return Some(Certainty::Sure);
+        }
+        if place.line.voice == Voice::Prose && self.is_on_subject && self.looks_like_ours(number) {
+            return Some(Certainty::Likely);
+        }
+        None
+    }
+
+    /// How directly the line gives this version. `None` when it speaks of another installation.
+    fn basis(&self, number: &Number, place: &Place, certainty: Certainty) -> Option<Basis> {
+        let voice = place.line.voice;
+        let stance = match voice {
+            Voice::Code if self.wording.examples.starts(number.text.trim_start()) => {
+                Stance::Elsewhere
+            }
+            Voice::Code => Stance::Plain,
+            Voice::Prose | Voice::Hidden => {
+                prose::stance(number.text, number.found.start(), self.wording)
+            }
+        };
+        if stance == Stance::Elsewhere {
+            return None;
+        }
+        if voice == Voice::Hidden {
+            return place.answer.and(Some(Basis::HiddenAnswer));
+        }
+        match (stance, certainty) {
+            (Stance::Worked, Certainty::Sure) => Some(Basis::Aside),
+            (Stance::Worked, Certainty::Likely) => None,
+            (_, Certainty::Likely) => Some(Basis::Mention),
+            _ if place.answer.is_some() => Some(Basis::Answer),
+            _ if place.post.source == TITLE => Some(Basis::Title),
+            _ if number.is_in_path() => None,
+            _ if voice == Voice::Code => Some(Basis::PastedLog),
+            _ => Some(Basis::Statement),
+        }
+    }
+
+    /// Whether the product's name stands before the number, inside it or after it.
+    fn is_named(&self, number: &Number, place: &Place) -> bool {
+        self.is_named_before(number, place)
+            || self.version.names.any_in(number.found.as_str())
+            || self.is_named_after(number)
+    }
+
+    /// "Widget 4.2", give or take words such as "version".
+    fn is_named_before(&self, number: &Number, place: &Place) -> bool {
+        let lead_in = number.lead_in();
+        let Some(name) = self.version.names.find(lead_in).pop() else {
+            return false;
+        };
+        let between = &lead_in[name.place.end..];
+        // In "--repo widget --branch release-0.3" the name and the number belong to different options.
+        let has_other_option = between.contains("--") && !between.contains("--version");
+        !place.other_names.contains(&key(&lead_in[name.place]))
+            && !between.contains([',', '.', ';', '/'])
+            && !has_other_option
+            && self.is_only_fillers(between)
     }
 
     /// "The 4.4.3 Widget bundle".
-    fn is_named_after(&self, rest: &str) -> bool {
-        rest.strip_prefix(' ').is_some_and(|rest| {
-            self.version
-                .names
-                .starts(&rest[..rest.floor_char_boundary(LEAD_IN_BYTES)])
-                && !regex!(r"^[!-~]+ v?[0-9]").is_match(rest)
-        })
+    fn is_named_after(&self, number: &Number) -> bool {
+        let Some(rest) = number.rest().strip_prefix(' ') else {
+            return false;
+        };
+        let has_own_number = regex!(r"^[!-~]+ v?[0-9]").is_match(rest);
+        self.version
+            .names
+            .starts(&rest[..rest.floor_char_boundary(LEAD_IN_BYTES)])
+            && !has_own_number
+    }
+
+    fn is_only_fillers(&self, text: &str) -> bool {
+        key(&self.wording.fillers.removed_from(text)).is_empty()
+    }
+
+    /// Whether a number without the product's name answers the field's question.
+    fn is_the_answer(&self, number: &Number, place: &Place, earlier: &[Reading]) -> bool {
+        let section = &*place.line.section;
+        // "Version: 4.4.1" under the heading "Podman version".
+        let is_in_anothers_section =
+            section.ends_with(" version") && !self.field.headings.iter().any(|own| own == section);
+        if place.answer.is_none() || is_in_anothers_section {
+            return false;
+        }
+        let is_bare = self.is_only_fillers(number.lead_in()) && !place.follows_other_command;
+        let is_first = earlier.iter().all(|reading| reading.basis != Basis::Answer);
+        // Under "Nvim version", "neovim-0.12.2" is the answer although the rules lack that name.
+        let question_names_product = self.version.names.any_in(section);
+        is_bare
+            || (is_first
+                && (self.field.spec.names.is_empty()
+                    || (question_names_product && opens_with_name(number))))
     }
 
     /// Whether a number in prose has the look of our releases alone, and no other name before it: "fails with 4.17.3".
-    fn is_unclaimed(&self, lead_in: &str, number: &str, rest: &str) -> bool {
-        let lead_in = lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in);
-        let last_word = lead_in.split_whitespace().next_back().unwrap_or_default();
-        let is_plain_word = |word: &str| {
-            self.wording.places.any_in(word)
-                || (self.wording.fillers.any_in(word)
-                    && word.starts_with(char::is_lowercase)
-                    && word != "version"
-                    && word != "is")
-        };
-        let opens = key(&self.wording.fillers.removed_from(lead_in)).is_empty()
-            || last_word.ends_with(['(', '.', ',']);
-        let stands_apart = !lead_in
-            .ends_with(|c: char| c.is_alphanumeric() || "-_/:=@".contains(c))
-            && !rest.starts_with(['-', '_', '/']);
-        self.version
+    fn looks_like_ours(&self, number: &Number) -> bool {
+        let has_our_shape = self
+            .version
             .telling
             .as_ref()
-            .is_some_and(|shape| shape.is_match(number))
-            && stands_apart
-            && (opens || is_plain_word(last_word))
+            .is_some_and(|shape| shape.is_match(number.found.as_str()));
+        let lead_in = number.lead_in();
+        let stands_apart = !lead_in
+            .ends_with(|c: char| c.is_alphanumeric() || "-_/:=@".contains(c))
+            && !number.rest().starts_with(['-', '_', '/']);
+        if !has_our_shape || !stands_apart {
+            return false;
+        }
+        let word_before = lead_in.split_whitespace().next_back().unwrap_or_default();
+        let opens_clause = self.is_only_fillers(lead_in) || word_before.ends_with(['(', '.', ',']);
+        // "Version 4.2" and "is 4.2" may follow any program's name.
+        let is_neutral_filler = self.wording.fillers.any_in(word_before)
+            && word_before.starts_with(char::is_lowercase)
+            && !matches!(word_before, "version" | "is");
+        opens_clause || is_neutral_filler || self.wording.places.any_in(word_before)
     }
 
-    /// "Version: 4.4.1" under the heading "Podman version".
-    fn is_in_anothers_section(&self, line: &Line) -> bool {
-        line.section.ends_with(" version")
-            && !self
-                .field
-                .headings
-                .iter()
-                .any(|heading| **heading == *line.section)
+    /// A name that opens a question of its own, as in "Vim behaves the same?", while ours are asked for by another name.
+    fn other_names(&self, post: &Post) -> Vec<String> {
+        let asks_by_name = |heading: &str| {
+            self.field.headings.iter().any(|own| own == heading)
+                && self.version.names.any_in(heading)
+        };
+        if !post.headings.iter().any(|heading| asks_by_name(heading)) {
+            return Vec::new();
+        }
+        let mut other_names = Vec::new();
+        for name in self.field.spec.names.iter().map(|name| key(name)) {
+            let opens = |heading: &str| heading.starts_with(&format!("{name} "));
+            if post.headings.iter().any(|heading| opens(heading))
+                && !self.field.headings.iter().any(|own| opens(own))
+            {
+                other_names.push(name);
+            }
+        }
+        other_names
     }
 
     /// Whether a line is a command or item that asks some other program for its version.
-    fn asks_another(&self, line: &Line) -> bool {
+    fn asks_another_program(&self, line: &Line) -> bool {
         regex!(r"(?i-u)^(?:[!-~]*[$#>] *)?[\w./-]+ +-{0,2}version:?\s*$").is_match(&line.text)
             && !self.version.names.any_in(&line.text)
             && !self.field.headings.contains(&key(&line.text))
     }
 }
 
-/// Whether the number is neither part of a longer one, such as an address, nor a quantity.
-fn stands_alone(before: &str, after: &str) -> bool {
-    !regex!(r"[0-9]\.?$").is_match(before)
-        && !regex!(r"(?-u)^(?:\.?[0-9]|\s?(?:[KMGT]i?B|%|GHz|s\b|ms\b))").is_match(after)
+/// Whether one word stands before the number, joined to it as in a package's name.
+fn opens_with_name(number: &Number) -> bool {
+    regex!(r"^\s*[A-Za-z]+[- ]$").is_match(number.lead_in())
+}
+
+/// The major and minor numbers. A development build's name has none.
+fn release(reading: &Reading) -> Vec<u64> {
+    numbers(&reading.value).into_iter().take(2).collect()
+}
+
+/// Picks from readings that are sorted by their basis.
+fn decide(readings: &[Reading]) -> Option<&Reading> {
+    let best = readings.first()?;
+    let rivals = readings
+        .iter()
+        .filter(|reading| reading.basis == best.basis)
+        .map(release)
+        .unique()
+        .collect_vec();
+    let is_from_prose = matches!(
+        best.basis,
+        Basis::Title | Basis::Statement | Basis::Mention | Basis::Aside
+    );
+    if rivals.len() > 1 && is_from_prose {
+        // The text names several releases, so something less direct must confirm one of them.
+        return readings.iter().find(|reading| {
+            reading.basis > best.basis
+                && reading.basis != Basis::Aside
+                && rivals.contains(&release(reading))
+        });
+    }
+    let fuller = match numbers(&best.value).len() {
+        // A development build's name gives no release, and a line of the same report may.
+        0 => readings
+            .iter()
+            .find(|reading| reading.basis <= Basis::PastedLog && !release(reading).is_empty()),
+        // "4.12" in one place and the whole release name in another are the same answer.
+        2 => readings.iter().find(|reading| {
+            reading.basis <= Basis::Statement
+                && release(reading) == release(best)
+                && numbers(&reading.value).len() > 2
+        }),
+        _ => None,
+    };
+    Some(fuller.unwrap_or(best))
 }

@@ -7,6 +7,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use rust_stemmers::{Algorithm, Stemmer};
 
+use regex::regex;
+
 use crate::{
     diagnosis::is_error_line,
     report::{
@@ -14,7 +16,7 @@ use crate::{
         post::{Post, Voice},
     },
     rules::{Rules, schema::Role},
-    text::{page::Page, regex},
+    text::page::Page,
 };
 
 /// How many different terms of each kind are kept, from the top of the report down.

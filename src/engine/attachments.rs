@@ -1,15 +1,20 @@
 //! The rest of a report: the reporter's later comments, and the files attached to its posts.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use itertools::Itertools;
 use url::Url;
 
 use super::{Config, Engine};
 use crate::{
-    plan::{Planner, action::BODY_ID},
-    report::{Report, archive, links, post::Post, scan::Scan},
-    rules::ProbeId,
+    plan::{AttachedProbes, Planner, action::BODY_ID},
+    report::{
+        Report, archive, links,
+        scan::Scan,
+        secrets::{self, SecretValues},
+    },
     store::Source,
     thread::Thread,
 };
@@ -27,91 +32,129 @@ impl Engine {
         config: &Config,
         thread: &Thread,
         planner: &Planner<'_>,
-    ) -> anyhow::Result<HashMap<i64, Vec<ProbeId>>> {
-        let comments = planner.comments_to_read().tail(MOST_COMMENTS).collect_vec();
-        for (comment, _) in comments.iter().filter(|(_, is_reporters)| *is_reporters) {
-            let text = thread.own_words(comment);
-            report.posts.push(Post::read(
-                &format!("comment {}", comment.id),
-                &text,
-                &config.rules,
-                &config.templates,
-            ));
+    ) -> anyhow::Result<AttachedProbes> {
+        let mut posts = vec![(BODY_ID, thread.issue.body.as_str())];
+        for (comment, is_reporters) in planner.comments_to_read().tail(MOST_COMMENTS) {
+            if is_reporters {
+                let text = thread.own_words(comment);
+                report.add_post(
+                    &format!("comment {}", comment.id),
+                    &text,
+                    &config.rules,
+                    &config.templates,
+                );
+            }
+            posts.push((comment.id, &comment.body));
         }
-        let posts = [(BODY_ID, &thread.issue.body)].into_iter().chain(
-            comments
-                .iter()
-                .map(|(comment, _)| (comment.id, &comment.body)),
-        );
-        let links = posts.flat_map(|(post, text)| {
-            links::attachments(text)
-                .into_iter()
-                .map(move |url| (post, url))
-        });
-        let links = links
-            .filter(|(_, url)| self.attachments.is_ours(url))
-            .unique_by(|(_, url)| url.clone())
-            .collect_vec();
-        let (skipped, read) = links.split_at(links.len().saturating_sub(MOST_ATTACHMENTS));
-        let mut seen = HashMap::<_, Vec<_>>::new();
-        for (post, url) in read {
-            let scan = self.scan(source, config, thread.issue.number, url).await?;
-            seen.entry(*post).or_default().extend(&scan.seen);
+        self.attach(report, source, config, thread, &posts).await
+    }
+
+    /// On an issue that gets no diagnosis, only the reporter's new attachments are read, for their secrets.
+    pub(super) async fn check_attachments(
+        &self,
+        source: &Source,
+        config: &Config,
+        thread: &Thread,
+        planner: &Planner<'_>,
+    ) -> anyhow::Result<AttachedProbes> {
+        let mut report = Report::of(&thread.issue, &config.rules, &config.templates);
+        let mut posts = Vec::new();
+        for comment in planner.comments_to_check().into_iter().tail(MOST_COMMENTS) {
+            if thread.is_reporter(&comment.user) {
+                report.add_post("comment", &comment.body, &config.rules, &config.templates);
+                posts.push((comment.id, comment.body.as_str()));
+            }
+        }
+        self.attach(&mut report, source, config, thread, &posts)
+            .await
+    }
+
+    async fn attach(
+        &self,
+        report: &mut Report,
+        source: &Source,
+        config: &Config,
+        thread: &Thread,
+        posts: &[(i64, &str)],
+    ) -> anyhow::Result<AttachedProbes> {
+        let mut links = IndexMap::new();
+        for (post, text) in posts {
+            for url in links::attachments(text) {
+                if self.attachments.is_ours(&url) {
+                    links.entry(url).or_insert(*post);
+                }
+            }
+        }
+        let newest = links.split_off(links.len().saturating_sub(MOST_ATTACHMENTS));
+        let mut seen = AttachedProbes::new();
+        for (url, post) in newest {
+            let scan = self
+                .scan(
+                    source,
+                    config,
+                    thread.issue.number,
+                    &url,
+                    &report.secret_values,
+                )
+                .await?;
+            seen.entry(post).or_default().extend(&scan.seen);
             report.attachments.push(Arc::new(scan));
         }
-        let unread = |(_, url): &(i64, Url)| {
-            Scan::unreadable(
-                &links::file_name(url),
-                "only the last ten attachments are read",
-            )
-            .into()
-        };
-        report.attachments.extend(skipped.iter().map(unread));
+        for url in links.keys() {
+            let name = secrets::redact(&links::file_name(url), &config.rules).text;
+            report
+                .attachments
+                .push(Scan::unreadable(&name, "only the last ten attachments are read").into());
+        }
         Ok(seen)
     }
 
-    /// Each attachment is downloaded once for a given set of rules.
+    /// Each attachment is downloaded once for a given set of rules. `posted` are the secrets in the thread's posts.
     async fn scan(
         &self,
         source: &Source,
         config: &Config,
         number: i64,
         url: &Url,
+        posted: &SecretValues,
     ) -> anyhow::Result<Scan> {
-        let rules = config.rules.clone();
-        if let Some(scan) = self
+        let digest = &config.rules.digest;
+        let stored = self
             .store
-            .scan(source.id, number, url.as_str(), &rules.digest)
-            .await?
-        {
-            return Ok(scan);
-        }
-        // Our token must not open another repository's files to this one's readers.
-        let is_own = ["user-attachments", &source.name].iter().any(|owner| {
-            url.path()
-                .to_lowercase()
-                .starts_with(&format!("/{}/", owner.to_lowercase()))
-        });
-        let token = if source.is_private() && is_own {
-            self.github.token(source.installation).await?
-        } else {
-            None
+            .scan(source.id, number, url.as_str(), digest)
+            .await?;
+        let is_new = stored.is_none();
+        let mut scan = match stored {
+            Some(scan) => scan,
+            None => self.download(source, config, url).await?,
         };
-        let name = crate::report::secrets::redact(&links::file_name(url), &rules)
-            .0
-            .into_owned();
-        let _turn = self.scans.acquire().await?;
-        let scan = match self.attachments.open(url, token).await {
-            Ok(reader) => {
-                tokio::task::spawn_blocking(move || archive::scan(&name, reader, &rules)).await?
-            }
-            Err(reason) => Scan::unreadable(&name, reason),
-        };
-        if !scan.may_improve() {
+        let has_changed = scan.mask(posted);
+        if (is_new || has_changed) && !scan.may_improve() {
             self.store
-                .save_scan(source.id, number, url.as_str(), &config.rules.digest, &scan)
+                .save_scan(source.id, number, url.as_str(), digest, &scan)
                 .await?;
         }
         Ok(scan)
+    }
+
+    async fn download(&self, source: &Source, config: &Config, url: &Url) -> anyhow::Result<Scan> {
+        // Our token must not open another repository's files to this one's readers.
+        let own_files = format!("/{}/files/", source.name.to_lowercase());
+        let mut token = None;
+        if source.is_private() && url.path().to_lowercase().starts_with(&own_files) {
+            token = self.github.token(source.installation).await?;
+        }
+        let rules = config.rules.clone();
+        let name = secrets::redact(&links::file_name(url), &rules).text;
+        let _turn = self.scans.acquire().await?;
+        match self.attachments.open(url, token).await {
+            Ok(reader) => {
+                Ok(
+                    tokio::task::spawn_blocking(move || archive::scan(&name, reader, &rules))
+                        .await?,
+                )
+            }
+            Err(reason) => Ok(Scan::unreadable(&name, reason)),
+        }
     }
 }

@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use regex::regex;
+
 use super::Engine;
 use crate::{
     github::{self, Api},
@@ -212,9 +214,9 @@ impl Engine {
 
 /// What is kept of rules that never were good: a wish to have less done must not be lost to a typo elsewhere.
 fn restraint(files: &RuleFiles) -> RuleFiles {
-    let mode = files.values().find_map(|text| {
-        crate::text::regex!(r#"(?m)^mode *= *["'](?:shadow|labels)["']"#).find(text)
-    });
+    let mode = files
+        .values()
+        .find_map(|text| regex!(r#"(?m)^mode *= *["'](?:shadow|labels)["']"#).find(text));
     mode.map(|mode| {
         (
             REPOSITORY_FILE.into(),

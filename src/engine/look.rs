@@ -105,6 +105,7 @@ impl Engine {
             memory.clone(),
             Some(&labels),
             intent.now.unwrap_or_else(Timestamp::now),
+            source.first_seen() - intent.command_grace,
         );
         planner.obey(&orders, &originals);
         if intent.request {
@@ -125,9 +126,15 @@ impl Engine {
                 );
                 let references = self.references(source, &record, &diagnosis).await?;
                 planner.diagnose(&diagnosis, &references);
-                planner.warn_of_secrets(|post| secrets.get(&post).cloned().unwrap_or_default());
+                planner.warn_of_secrets(&secrets);
                 (record, Some((report, references.related)))
             } else {
+                if intent.triage {
+                    let secrets = self
+                        .check_attachments(source, &config, &thread, &planner)
+                        .await?;
+                    planner.warn_of_secrets(&secrets);
+                }
                 (Record::read(&thread.issue, rules, &config.templates), None)
             };
         let verdict = match intent.sweep {

@@ -163,7 +163,8 @@ impl Engine {
         }
         let is_finished = comments.next.is_none();
         if is_finished {
-            self.reindex(source, &config).await?;
+            self.reindex(source, &config.rules, &config.templates)
+                .await?;
         }
         Ok(Progress {
             what: "issues, reading their comments",
@@ -238,9 +239,18 @@ impl Engine {
     }
 
     /// Diagnoses the stored issues again when the rules have changed, which takes no request.
-    async fn reindex(&self, source: &Source, config: &Config) -> anyhow::Result<()> {
+    /// It also masks what the former rules did not know for a secret.
+    async fn reindex(
+        &self,
+        source: &Source,
+        rules: &Arc<Rules>,
+        templates: &Arc<Templates>,
+    ) -> anyhow::Result<()> {
         let indexed_with: Option<String> = self.store.note(source.id, INDEXED_WITH).await?;
-        if indexed_with.is_some_and(|digest| digest != config.rules.digest) {
+        if indexed_with.map_or(source.is_tracker(), |digest| digest != rules.digest) {
+            self.store
+                .forget_outdated_scans(source.id, &rules.digest)
+                .await?;
             self.store.forget_unexplained(source.id).await?;
             let mut after = 0;
             while let rows @ [.., last] = self
@@ -254,18 +264,13 @@ impl Engine {
                     .filter_map(|row| row.record().transpose())
                     .map_ok(|record| record.issue)
                     .try_collect()?;
-                self.store_issues(
-                    source,
-                    issues,
-                    config.rules.clone(),
-                    config.templates.clone(),
-                )
-                .await?;
+                self.store_issues(source, issues, rules.clone(), templates.clone())
+                    .await?;
                 after = last.number;
             }
         }
         self.store
-            .set_note(source.id, INDEXED_WITH, &config.rules.digest)
+            .set_note(source.id, INDEXED_WITH, &rules.digest)
             .await?;
         Ok(())
     }
@@ -294,6 +299,9 @@ impl Engine {
         self.store_issues(source, bugs, self.rules.clone(), Arc::default())
             .await?;
         self.store.set_note(source.id, BUGS, &cursor).await?;
+        if !cursor.is_under_way() {
+            self.reindex(source, &self.rules, &Arc::default()).await?;
+        }
         Ok(Progress {
             what: "bugs",
             numbers,

@@ -16,8 +16,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use regex::regex;
+
 use super::error::{Error, Result, header};
-use crate::text::regex;
 
 /// A thread's comments, events or a repository's labels: 10,000 at most.
 const MOST_PAGES: usize = 100;

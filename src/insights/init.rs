@@ -5,13 +5,12 @@ use itertools::Itertools;
 use serde::Deserialize;
 use toml::{Table, Value};
 
+use regex::regex;
+
 use crate::{
     report::template::Question,
     rules::layers::built_in,
-    text::{
-        regex,
-        words::{Words, heading_key, key},
-    },
+    text::words::{Words, asks_for_a_name, heading_key, key},
 };
 
 const OPENING: &str = "\
@@ -31,6 +30,14 @@ const CLOSING: &str = "
 # advice = \"Free some space.\"
 ";
 
+/// How many of its words make a name, unless more are needed to tell it from another.
+const WORDS_IN_NAME: usize = 3;
+/// A label is a field's name and a value's, and has 50 characters at most.
+const LONGEST_NAME: usize = 24;
+/// A longer description of a question is more than small print.
+const MOST_HINT_LINES: usize = 3;
+
+/// What one field of the vocabulary is about.
 #[derive(Deserialize)]
 struct Topic {
     asks: Words,
@@ -38,6 +45,21 @@ struct Topic {
     not: Words,
     #[serde(default)]
     values: IndexMap<String, Table>,
+}
+
+impl Topic {
+    /// Whether the text names some other program than the project.
+    fn is_foreign(&self, text: &str, project: &str) -> bool {
+        self.not
+            .find(text)
+            .into_iter()
+            .any(|found| key(project) != key(&text[found.place]))
+    }
+
+    fn is_asked_by(&self, question: &Question, project: &str) -> bool {
+        let heading = heading_key(&question.label);
+        self.asks.any_in(&heading) && !self.is_foreign(&heading, project)
+    }
 }
 
 /// `texts` are the templates whole, and `project` is the checkout's name.
@@ -51,63 +73,80 @@ pub fn rules(questions: &[Question], texts: &str, project: &str) -> String {
         .collect_vec();
     let mut output = OPENING.to_owned();
     for (name, topic) in &topics {
-        let is_foreign = |text: &str| {
-            topic
-                .not
-                .find(text)
-                .into_iter()
-                .any(|(_, place)| key(project) != key(&text[place]))
-        };
-        let is_about = |question: &mut &Question| {
-            let label = heading_key(&question.label);
-            topic.asks.any_in(&label) && !is_foreign(&label)
-        };
-        let asked = unclaimed.extract_if(.., is_about).collect_vec();
+        let mut asked = unclaimed
+            .extract_if(.., |question| topic.is_asked_by(question, project))
+            .collect_vec();
         if topic.values.is_empty() {
-            output += &version_field(name, &asked, texts, project, is_foreign);
-        } else {
-            // A form may ask for the platform in the small print of another question.
-            let hinted = questions.iter().filter(|question| {
-                !question.hint.contains('\n') || question.hint.lines().count() <= 3
-            });
-            let hinted = hinted
-                .filter(|question| asked.is_empty() && topic.asks.any_in(&question.hint))
-                .collect_vec();
-            output += &choice_field(
-                name,
-                if asked.is_empty() { &hinted } else { &asked },
-                &topic.values,
-            );
+            let asked = own_version_questions(asked, project);
+            output += &version_field(name, &asked, &product_names(&asked, texts, project, topic));
+            continue;
         }
+        // A form may ask for the platform in the small print of another question.
+        if asked.is_empty() {
+            asked = questions
+                .iter()
+                .filter(|question| {
+                    question.hint.lines().count() <= MOST_HINT_LINES
+                        && topic.asks.any_in(&question.hint)
+                })
+                .collect();
+        }
+        output += &choice_field(name, &asked, &topic.values);
     }
-    let is_yes_or_no = |question: &Question| {
-        question
+    let mut names = topics.keys().cloned().collect_vec();
+    for question in unclaimed {
+        let is_yes_or_no = question
             .options
             .iter()
-            .any(|option| matches!(key(option).as_str(), "yes" | "no"))
-    };
-    let dropdowns = unclaimed
-        .into_iter()
-        .filter(|question| question.options.len() > 1 && !is_yes_or_no(question));
-    for (name, question) in dropdowns
-        .map(|question| (slug(&heading_key(&question.label)), question))
-        .unique_by(|(name, _)| name.clone())
-    {
-        if !name.is_empty() && !topics.contains_key(&name) {
+            .any(|option| matches!(key(option).as_str(), "yes" | "no"));
+        let heading = heading_key(&question.label);
+        if question.options.len() > 1
+            && !is_yes_or_no
+            && !heading.is_empty()
+            && !topics.contains_key(&heading)
+        {
+            let name = new_name(&heading, &names);
             output += &choice_field(&name, &[question], &IndexMap::new());
+            names.push(name);
         }
     }
     output + CLOSING
 }
 
-fn slug(text: &str) -> String {
-    key(text)
-        .split(' ')
-        .filter(|word| word.is_ascii())
-        .take(3)
-        .join("-")
+/// A short name for a question or an option, which none of `taken` has. It keeps what tells "C++" from "C#".
+fn new_name(text: &str, taken: &[String]) -> String {
+    let text = text.to_lowercase();
+    let words =
+        regex!(r"(?:^\.)?[\p{L}\p{M}\p{N}]+(?:[._][\p{L}\p{M}\p{N}]+)*[+#]*").find_iter(&text);
+    let words = words.map(|word| word.as_str()).collect_vec();
+    let name_of = |count: usize| {
+        let name: String = words
+            .iter()
+            .take(count)
+            .join("-")
+            .chars()
+            .take(LONGEST_NAME)
+            .collect();
+        name.trim_end_matches('-').to_owned()
+    };
+    let longer = (WORDS_IN_NAME..=words.len().max(WORDS_IN_NAME)).map(name_of);
+    let numbered = (2..).map(|number| format!("{}-{number}", name_of(WORDS_IN_NAME - 1)));
+    longer
+        .chain(numbered)
+        .find(|name| !taken.contains(name))
+        .unwrap_or_default()
 }
 
+/// A name as a key in TOML.
+fn toml_key(name: &str) -> String {
+    if regex!("^[A-Za-z0-9_-]+$").is_match(name) {
+        name.into()
+    } else {
+        Value::from(name).to_string()
+    }
+}
+
+/// The lines that every field starts with.
 fn opening(name: &str, asked: &[&Question], label: &str) -> String {
     let headings = Value::from(
         asked
@@ -115,67 +154,109 @@ fn opening(name: &str, asked: &[&Question], label: &str) -> String {
             .map(|question| question.label.as_str())
             .collect_vec(),
     );
-    let ask = format!(
-        "ask_for = {}",
-        Value::from(format!(
-            "the {}",
-            if name == "os" {
-                "operating system".into()
-            } else {
-                name.replace('-', " ")
-            }
-        ))
-    );
-    let ask = match asked.iter().any(|question| question.required) {
-        true => format!(
-            "# The form requires it, so a failure report without it is asked for it.\n{ask}"
-        ),
-        false => format!("# To ask for it when a failure report lacks it:\n# {ask}"),
+    let noun = if name == "os" {
+        "operating system".into()
+    } else {
+        name.replace('-', " ")
     };
-    format!("\n[fields.{name}]\nheadings = {headings}\nlabel = \"{name}/{label}\"\n{ask}\n")
+    let ask_for = Value::from(format!("the {noun}"));
+    let ask = if asked.iter().any(|question| question.required) {
+        format!(
+            "# The form requires it, so a failure report without it is asked for it.\nask_for = {ask_for}"
+        )
+    } else {
+        format!("# To ask for it when a failure report lacks it:\n# ask_for = {ask_for}")
+    };
+    format!(
+        "\n[fields.{}]\nheadings = {headings}\nlabel = \"{name}/{label}\"\n{ask}\n",
+        toml_key(name)
+    )
 }
 
-fn version_field(
-    name: &str,
-    asked: &[&Question],
-    texts: &str,
-    project: &str,
-    is_foreign: impl Fn(&str) -> bool,
-) -> String {
-    let first_group =
-        |found: regex::Captures| Some(found.iter().skip(1).flatten().next()?.as_str().to_owned());
-    let commands = regex!(r"(?:`|\$ )([a-z][a-z0-9-]*) -{0,2}version|rpm -q ([a-z][a-z0-9-]*)")
-        .captures_iter(texts)
-        .filter_map(first_group);
-    let named = regex!(r"(?i)version of ([a-z][a-z0-9.-]*)|^([a-z][a-z0-9.-]*) version");
-    let in_labels = asked
+/// The program whose version a question asks for, if it names one.
+fn program_in(question: &Question) -> Option<String> {
+    let named = regex!(r"(?i)version of ([a-z][a-z0-9.-]*)|^([a-z][a-z0-9.-]*) version")
+        .captures(&question.label)?;
+    let name = first_group(&named)?;
+    if is_determiner(&name) {
+        None
+    } else {
+        Some(name)
+    }
+}
+
+fn is_determiner(word: &str) -> bool {
+    matches!(
+        word.to_lowercase().as_str(),
+        "what" | "which" | "the" | "your" | "this"
+    )
+}
+
+fn first_group(found: &regex::Captures) -> Option<String> {
+    Some(found.iter().skip(1).flatten().next()?.as_str().to_owned())
+}
+
+/// Whether the checkout is called after this program, as "golang-go" is after "Go".
+fn is_project(program: &str, project: &str) -> bool {
+    format!(" {}", key(project)).ends_with(&format!(" {}", key(program)))
+}
+
+/// Of the questions about a version, those about the project's. The first program that is named is taken to be
+/// the project, unless another has the checkout's name.
+fn own_version_questions<'a>(mut asked: Vec<&'a Question>, project: &str) -> Vec<&'a Question> {
+    asked.retain(|question| !asks_for_a_name(&heading_key(&question.label)));
+    let programs = asked
         .iter()
-        .filter_map(|question| first_group(named.captures(&question.label)?));
-    let in_project = regex!(r"([A-Za-z][A-Za-z0-9-]*) version")
-        .captures_iter(texts)
-        .filter_map(first_group);
-    let in_project = in_project.filter(|name| key(project).ends_with(&key(name)));
-    let is_name = |name: &String| {
-        (name.contains('-') || !is_foreign(name))
-            && !matches!(
-                name.to_lowercase().as_str(),
-                "what" | "which" | "the" | "your" | "this"
-            )
-    };
-    let names = in_labels
-        .chain(commands)
-        .chain(in_project)
-        .filter(is_name)
-        .unique_by(|name| name.to_lowercase())
+        .filter_map(|question| program_in(question))
         .collect_vec();
-    if asked.is_empty() && names.is_empty() {
+    let own = programs
+        .iter()
+        .find(|program| is_project(program, project))
+        .or(programs.first());
+    asked.retain(|question| {
+        program_in(question).is_none_or(|program| own.is_some_and(|own| key(own) == key(&program)))
+    });
+    asked
+}
+
+/// The names that stand before the project's version: in its questions, in the commands that the templates
+/// give, and the checkout's own.
+fn product_names(asked: &[&Question], texts: &str, project: &str, topic: &Topic) -> Vec<String> {
+    let mut names = asked
+        .iter()
+        .filter_map(|question| program_in(question))
+        .collect_vec();
+    let commands = regex!(r"(?:`|\$ )([a-z][a-z0-9-]*) -{0,2}version|rpm -q ([a-z][a-z0-9-]*)");
+    names.extend(
+        commands
+            .captures_iter(texts)
+            .filter_map(|found| first_group(&found)),
+    );
+    for found in regex!(r"[A-Za-z][A-Za-z0-9-]*").find_iter(texts) {
+        let is_asked_for = texts[found.end()..].starts_with(" version");
+        let is_whole_name = !asked.is_empty() && key(found.as_str()) == key(project);
+        if is_whole_name || (is_asked_for && is_project(found.as_str(), project)) {
+            names.push(found.as_str().into());
+        }
+    }
+    names.retain(|name| {
+        !is_determiner(name) && (name.contains('-') || !topic.is_foreign(name, project))
+    });
+    names
+        .into_iter()
+        .unique_by(|name| name.to_lowercase())
+        .collect()
+}
+
+fn version_field(name: &str, asked: &[&Question], product_names: &[String]) -> String {
+    if asked.is_empty() && product_names.is_empty() {
         return String::new();
     }
-    opening(name, asked, "{major}.{minor}")
-        + &format!(
-            "# A number after one of these names is this project's version.\nnames = {}\n",
-            Value::from(names)
-        )
+    format!(
+        "{}# A number after one of these names is this project's version.\nnames = {}\n",
+        opening(name, asked, "{major}.{minor}"),
+        Value::from(product_names.to_vec())
+    )
 }
 
 /// A dropdown's options become the values; otherwise the vocabulary's do.
@@ -183,51 +264,59 @@ fn choice_field(name: &str, asked: &[&Question], known: &IndexMap<String, Table>
     let options = asked
         .iter()
         .flat_map(|question| &question.options)
+        .unique()
         .collect_vec();
-    let mut values = if options.is_empty() {
+    let values = if options.is_empty() {
         known.clone()
     } else {
-        IndexMap::new()
+        values_of(&options, known)
     };
-    for option in &options {
-        let spells = |(value, spec): &(&String, &Table)| {
-            let aliases = spec
-                .get("aliases")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-                .filter_map(Value::as_str);
-            Words::from(
-                aliases
-                    .chain([value.as_str()])
-                    .map(String::from)
-                    .collect_vec(),
-            )
-            .any_in(option)
-        };
-        let (value, mut spec) = known.iter().find(spells).map_or_else(
-            || (slug(option), Table::new()),
-            |(value, spec)| (value.clone(), spec.clone()),
-        );
-        spec.remove("beats");
-        if spec.is_empty() && value != option.to_lowercase() {
-            spec.insert("aliases".into(), vec![option.as_str()].into());
-        }
-        if !matches!(value.as_str(), "" | "other" | "none" | "n-a") {
-            values.entry(value).or_insert(spec);
-        }
-    }
     if asked.is_empty() || values.is_empty() {
         return String::new();
     }
-    let answers_only = if options.is_empty() {
-        ""
-    } else {
-        "answers_only = true\n"
-    };
-    let lines = values
+    let mut text = opening(name, asked, "{value}");
+    if !options.is_empty() {
+        text += "answers_only = true\n";
+    }
+    for (value, spec) in values {
+        text += &format!("values.{} = {}\n", toml_key(&value), Value::from(spec));
+    }
+    text
+}
+
+fn values_of(options: &[&String], known: &IndexMap<String, Table>) -> IndexMap<String, Table> {
+    let mut values = IndexMap::<String, Table>::new();
+    for option in options {
+        if let Some((value, spec)) = known
+            .iter()
+            .find(|(value, spec)| spellings(value, spec).any_in(option))
+        {
+            let mut spec = spec.clone();
+            spec.remove("beats");
+            values.insert(value.clone(), spec);
+        } else if !matches!(key(option).as_str(), "" | "other" | "none" | "n a") {
+            let value = new_name(option, &values.keys().cloned().collect_vec());
+            let mut spec = Table::new();
+            if value != option.to_lowercase() {
+                spec.insert("aliases".into(), vec![option.as_str()].into());
+            }
+            values.insert(value, spec);
+        }
+    }
+    values
+}
+
+/// The name and the aliases of one of the vocabulary's values.
+fn spellings(value: &str, spec: &Table) -> Words {
+    let aliases = spec
+        .get("aliases")
+        .and_then(Value::as_array)
         .into_iter()
-        .map(|(value, spec)| format!("values.{value} = {}\n", Value::from(spec)))
-        .join("");
-    opening(name, asked, "{value}") + answers_only + &lines
+        .flatten()
+        .filter_map(Value::as_str);
+    aliases
+        .chain([value])
+        .map(String::from)
+        .collect_vec()
+        .into()
 }

@@ -61,6 +61,7 @@ impl<'r> Rehearsal<'r> {
             memory,
             None,
             Timestamp::UNIX_EPOCH,
+            Timestamp::UNIX_EPOCH,
         );
         if planner.wants_diagnosis() {
             planner.diagnose(

@@ -9,6 +9,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use regex::regex;
+
 use crate::{
     diagnosis::is_error_line,
     duplicates::terms::{Kind, Terms},
@@ -18,7 +20,7 @@ use crate::{
         Rules,
         pattern::{Pattern, PatternSpec},
     },
-    text::{self, page::squeeze, regex, words::key},
+    text::{self, page::squeeze, words::key},
     thread::Issue,
 };
 

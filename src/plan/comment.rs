@@ -4,6 +4,8 @@ use std::{cmp::Ordering, collections::HashMap};
 
 use itertools::Itertools;
 
+use regex::regex;
+
 use crate::{
     diagnosis::{
         Diagnosis,
@@ -12,7 +14,7 @@ use crate::{
     duplicates::{Reason, Related},
     report::scan::Gap,
     rules::{schema::Role, version},
-    text::{self, clip, quote::code, regex},
+    text::{self, clip, quote::code},
 };
 
 const MOST_RELATED: usize = 3;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Planner, action::Action, remember};
 use crate::{
-    diagnosis::Diagnosis,
+    diagnosis::{Diagnosis, Reading},
     rules::{Field, version::numbers},
     text::among,
     thread::Named,
@@ -44,26 +44,38 @@ fn belongs_to(field: &Field, label: &str) -> bool {
 }
 
 impl Planner<'_> {
+    /// The labels for the fields' values and for the leading finding.
     pub(super) fn labels_for(&self, diagnosis: &Diagnosis) -> Vec<String> {
-        let is_ours = |label: &str| among(&self.record().labels, label);
-        let for_field = |field: &Field| {
-            let label = field_label(field, diagnosis.value(&field.name)?)
-                .filter(|_| diagnosis.may_post(field.from_pack))?;
-            let overruled = |other: &Named| belongs_to(field, &other.name) && !is_ours(&other.name);
-            (self.issue.has_label(&label) || !self.issue.labels.iter().any(overruled))
-                .then_some(label)
+        let mut labels = Vec::new();
+        for field in &self.rules.fields {
+            if let Some(reading) = &diagnosis.fields[&field.name]
+                && diagnosis.may_post(field.from_pack)
+            {
+                labels.extend(self.field_labels(field, reading));
+            }
+        }
+        if let Some(lead) = diagnosis.lead() {
+            labels.extend(lead.signature.spec.labels.iter().cloned());
+        }
+        let labels = labels.into_iter();
+        labels.unique().collect()
+    }
+
+    /// Once a person has given a field a label, we add no other.
+    fn field_labels(&self, field: &Field, reading: &Reading) -> Vec<String> {
+        let mut labels = reading
+            .values()
+            .filter_map(|value| field_label(field, value))
+            .collect_vec();
+        let is_persons_choice = |label: &Named| {
+            belongs_to(field, &label.name)
+                && !among(&self.record().labels, &label.name)
+                && !among(&labels, &label.name)
         };
-        let for_finding = diagnosis
-            .lead()
-            .into_iter()
-            .flat_map(|lead| lead.signature.spec.labels.clone());
-        self.rules
-            .fields
-            .iter()
-            .filter_map(for_field)
-            .chain(for_finding)
-            .unique()
-            .collect()
+        if self.issue.labels.iter().any(is_persons_choice) {
+            labels.retain(|label| self.issue.has_label(label));
+        }
+        labels
     }
 
     fn by_person(&self, label: &str, event: &str) -> bool {

@@ -9,13 +9,15 @@ pub mod comment;
 mod labels;
 pub mod lifecycle;
 pub mod marker;
+mod secrets;
 mod triage;
 
 use std::collections::{BTreeSet, HashSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub use self::secrets::AttachedProbes;
 use self::{
     action::{Action, Answer},
     marker::{DIAGNOSIS, Marker, Record},
@@ -137,6 +139,8 @@ pub struct Planner<'a> {
     /// The repository's labels, where there is a repository.
     known_labels: Option<&'a [String]>,
     now: Timestamp,
+    /// What was posted before this was posted before firstlook came.
+    watched_since: Timestamp,
     /// The issue as the actions so far will leave it.
     issue: Issue,
     plan: Plan,
@@ -155,6 +159,7 @@ impl<'a> Planner<'a> {
         mut memory: Memory,
         known_labels: Option<&'a [String]>,
         now: Timestamp,
+        watched_since: Timestamp,
     ) -> Self {
         // The thread itself shows an `off`, should there be no comment of ours to keep it and the database be lost.
         let says = |comment: &Comment, word, argument| {
@@ -187,6 +192,7 @@ impl<'a> Planner<'a> {
             rules,
             known_labels,
             now,
+            watched_since,
             issue,
             plan,
             requested: false,
@@ -212,6 +218,18 @@ impl<'a> Planner<'a> {
             .replies(&[])
             .next_back()
             .map_or(0, |comment| comment.id)
+    }
+
+    /// Whether a comment was posted since firstlook came. The comment whose delivery first told us of the
+    /// repository is a little older than that.
+    fn is_recent(&self, comment: &Comment) -> bool {
+        const DELIVERY_DELAY: SignedDuration = SignedDuration::from_mins(5);
+        let delay = if comment.id == self.last_comment() {
+            DELIVERY_DELAY
+        } else {
+            SignedDuration::from_secs(1)
+        };
+        comment.created_at > self.watched_since - delay
     }
 
     fn may_comment(&self) -> bool {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{
     Planner,
-    action::{Action, BODY_ID},
+    action::Action,
     commands::parse,
     comment::{self, Ask, References},
     marker::{DIAGNOSIS, Marker},
@@ -12,34 +12,37 @@ use super::{
 };
 use crate::{
     diagnosis::Diagnosis,
-    report::secrets,
-    rules::{ProbeId, schema::Role},
+    rules::schema::Role,
     text::{self, among},
     thread::Comment,
 };
 
 /// Withdrawn in place of a signature, when the comment had only links to similar issues.
 pub(super) const LIKENESS: &str = "(likeness)";
-/// How often one thread is told of a new cause, or one person, in a day, of anything before a secret.
+/// How often one thread is told of a new cause.
 const MOST_NOTICES: usize = 3;
 
 impl<'a> Planner<'a> {
-    pub fn wants_diagnosis(&self) -> bool {
-        let (triage, issue, memory) = (&self.rules.triage, &self.issue, &self.plan.memory);
-        let title = issue.title.to_lowercase();
-        let skipped = triage
+    /// Whether the repository's rules leave this issue alone.
+    pub(super) fn is_skipped(&self) -> bool {
+        let triage = &self.rules.triage;
+        let title = self.issue.title.to_lowercase();
+        let is_named = triage
             .skip_labels
             .iter()
-            .any(|label| issue.has_label(label))
-            || among(&triage.skip_authors, &issue.user.login)
+            .any(|label| self.issue.has_label(label))
+            || among(&triage.skip_authors, &self.issue.user.login)
             || triage
                 .skip_titles
                 .iter()
                 .any(|part| title.contains(&part.to_lowercase()));
-        let routine = issue.is_open()
-            && !issue.locked
-            && (!skipped || memory.record.requested_after.is_some());
-        memory.enrolled && !memory.record.off && (routine || self.requested || self.revised)
+        is_named && self.record().requested_after.is_none()
+    }
+
+    pub fn wants_diagnosis(&self) -> bool {
+        let memory = &self.plan.memory;
+        let is_routine = self.issue.is_open() && !self.issue.locked && !self.is_skipped();
+        memory.enrolled && !memory.record.off && (is_routine || self.requested || self.revised)
     }
 
     /// The comments that are part of the report, with whether their text is, or only their attachments.
@@ -51,37 +54,6 @@ impl<'a> Planner<'a> {
         replies.filter(move |(reply, is_reporters)| {
             *is_reporters || requested_after.is_some_and(|last| reply.id <= last)
         })
-    }
-
-    /// `attached` tells which secret probes matched in each post's attachments.
-    pub fn warn_of_secrets(&mut self, attached: impl Fn(i64) -> Vec<ProbeId>) {
-        let (thread, rules) = (self.thread, self.rules);
-        let text = format!("{}\n\n{}", thread.issue.title, thread.issue.body);
-        let replies = thread
-            .replies(&rules.commands.robots)
-            .map(|reply| (reply.id, &reply.user, thread.own_words(reply)));
-        for (id, author, text) in [(BODY_ID, &thread.issue.user, text)]
-            .into_iter()
-            .chain(replies)
-        {
-            let mut found = secrets::redact(&text, rules).1;
-            found.extend(attached(id));
-            let kinds = rules
-                .secrets
-                .iter()
-                .filter(|secret| secret.any.iter().any(|probe| found.contains(probe)));
-            let names = kinds.map(|secret| secret.name.as_str()).collect_vec();
-            if names.is_empty() || author.is_bot(&rules.commands.robots) || author.login.is_empty()
-            {
-                continue;
-            }
-            if self.replies_to(author) <= MOST_NOTICES {
-                self.say_once(
-                    format!("secret:{id}"),
-                    &comment::secret_warning(&author.login, &names),
-                );
-            }
-        }
     }
 
     pub fn diagnose(&mut self, diagnosis: &Diagnosis, references: &References) {

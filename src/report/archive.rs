@@ -249,7 +249,7 @@ impl Walk<'_> {
         self.budget
             .require(self.files <= FILE_LIMIT, "it holds over 100,000 files")?;
         let name = text::clip(name.trim_end_matches('\0').trim_start_matches("./"), 500);
-        let path = format!("{archive}/{}", secrets::redact(&name, self.rules).0);
+        let path = format!("{archive}/{}", secrets::redact(&name, self.rules).text);
         if self.rules.skipped_files.is_match(&path) && !self.rules.state_files.is_match(&path) {
             return Ok(());
         }

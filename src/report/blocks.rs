@@ -104,6 +104,7 @@ pub(super) fn scan(rules: &Rules, feed: impl FnOnce(&mut Feeder)) -> Scan {
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             scan.seen.extend(part.seen);
+            scan.secret_values.extend(&part.secret_values);
             scan.shows_subject |= part.shows_subject;
             for (index, log) in found {
                 match logs.entry(index) {
@@ -112,9 +113,9 @@ pub(super) fn scan(rules: &Rules, feed: impl FnOnce(&mut Feeder)) -> Scan {
                 }
             }
         }
-        Scan {
-            logs: Log::settled(logs.into_values().collect()),
-            ..scan
-        }
+        scan.logs = Log::settled(logs.into_values().collect());
+        let values = scan.secret_values.clone();
+        scan.mask(&values);
+        scan
     })
 }

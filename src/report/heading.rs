@@ -1,6 +1,8 @@
 //! The many ways in which a template asks a question.
 
-use crate::text::{regex, words::heading_key};
+use regex::regex;
+
+use crate::text::words::heading_key;
 
 const LONGEST_QUESTION: usize = 120;
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use url::Url;
 
-use crate::text::regex;
+use regex::regex;
 
 const NOT_LOGS: [&str; 12] = [
     "png", "jpg", "jpeg", "gif", "svg", "webp", "mp4", "mov", "pdf", "docx", "xlsx", "pptx",

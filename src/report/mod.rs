@@ -11,7 +11,7 @@ pub mod template;
 
 use std::sync::Arc;
 
-use self::{post::Post, scan::Scan, template::Templates};
+use self::{post::Post, scan::Scan, secrets::SecretValues, template::Templates};
 use crate::{rules::Rules, thread::Issue};
 
 pub const TITLE: &str = "title";
@@ -24,17 +24,27 @@ pub struct Report {
     pub attachments: Vec<Arc<Scan>>,
     /// The labels that the issue bears, and its type.
     pub labels: Vec<String>,
+    /// The secrets in any of the posts.
+    pub secret_values: SecretValues,
 }
 
 impl Report {
     pub fn new(title: &str, body: &str, rules: &Rules, templates: &Templates) -> Self {
-        let posts = vec![
-            Post::read(TITLE, title, rules, templates),
-            Post::read(BODY, body, rules, templates),
-        ];
-        Self {
-            posts,
-            ..Self::default()
+        let mut report = Self::default();
+        report.add_post(TITLE, title, rules, templates);
+        report.add_post(BODY, body, rules, templates);
+        report
+    }
+
+    /// A secret in one post is masked in all of the others too.
+    pub fn add_post(&mut self, source: &str, text: &str, rules: &Rules, templates: &Templates) {
+        let post = Post::read(source, text, rules, templates);
+        self.secret_values.extend(&post.scan.secret_values);
+        self.posts.push(post);
+        if !self.secret_values.is_empty() {
+            for post in &mut self.posts {
+                post.mask(&self.secret_values);
+            }
         }
     }
 

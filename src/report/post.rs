@@ -5,15 +5,17 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use regex::regex;
+
 use super::{
     heading::{Heading, Style},
     scan::{Kind, Log, Scan},
-    secrets,
+    secrets::{self, SecretValues},
     template::Templates,
 };
 use crate::{
-    rules::Rules,
-    text::{normal::uncoloured, regex, words::heading_key},
+    rules::{Field, FieldKind, Rules},
+    text::{normal::uncoloured, words::heading_key},
 };
 
 /// A longer passage is a whole log, not lines that the reporter chose.
@@ -57,6 +59,8 @@ pub struct Post {
     /// Without blank lines, headings or the template's words.
     pub lines: Vec<Line>,
     pub headings: Vec<Arc<str>>,
+    /// It was filled in from one of the repository's issue forms.
+    pub is_whole_form: bool,
     pub scan: Scan,
 }
 
@@ -86,7 +90,7 @@ struct Reader<'a> {
 impl Post {
     pub fn read(source: &str, text: &str, rules: &Rules, templates: &Templates) -> Self {
         let text = regex!(r"\r*\n|\r").replace_all(text, "\n");
-        let (text, secrets) = secrets::redact(&text, rules);
+        let redacted = secrets::redact(&text, rules);
         let mut reader = Reader {
             rules,
             templates,
@@ -103,15 +107,24 @@ impl Post {
             columns: Vec::new(),
             paragraph: 0,
         };
-        let (visible, hidden) = split_comments(&text);
-        for ((number, line), hidden) in (1..).zip(visible.split('\n')).zip(hidden.split('\n')) {
-            reader.read(number, line);
+        let (visible, hidden) = split_comments(&redacted.text);
+        // Signatures are matched on the text as it was posted, so that no mask can hide a message.
+        let (unmasked, _) = split_comments(&text);
+        let lines = itertools::izip!(
+            1..,
+            visible.split('\n'),
+            hidden.split('\n'),
+            unmasked.split('\n')
+        );
+        for (number, line, hidden, unmasked) in lines {
+            reader.read(number, line, unmasked);
             if !templates.is_empty() && !templates.without_prompt(hidden).trim().is_empty() {
                 reader.push(number, hidden, Voice::Hidden, None);
             }
         }
         let mut scan = Scan {
-            seen: secrets,
+            seen: redacted.probes,
+            secret_values: redacted.values,
             ..Scan::default()
         };
         for Passage { first_line, text } in reader
@@ -130,9 +143,24 @@ impl Post {
         }
         Self {
             source: source.into(),
+            is_whole_form: templates
+                .is_whole_form(reader.headings.iter().map(|heading| &**heading)),
             lines: reader.lines,
             headings: reader.headings,
             scan,
+        }
+    }
+
+    pub(super) fn mask(&mut self, values: &SecretValues) {
+        self.scan.mask(values);
+        for line in &mut self.lines {
+            let answer_start = line.item.as_ref().map_or(0, |(_, start)| *start);
+            let (question, answer) = line.text.split_at(answer_start);
+            let question = values.mask(question);
+            if let Some((_, start)) = &mut line.item {
+                *start = question.len();
+            }
+            line.text = question + &values.mask(answer);
         }
     }
 }
@@ -165,17 +193,13 @@ fn split_comments(text: &str) -> (String, String) {
 
 /// Whether an unfenced line is a program's rather than a person's.
 pub fn looks_like_code(line: &str) -> bool {
-    regex!(concat!(
-        r"(?-u)^(?:    |\t)|^[>*\s]*(?:[$%?] |-- |\+ |\[[\w.-]+@|[\w.-]+@[\w.-]+[: ]|[A-Z]:\\|PS |\./|\{|\[ *[0-9]|#?[\w.]+=[!-~]",
-        r"|\d{4}[-/]\d\d[-/]\d\d|[A-Z][a-z]{2} +\d+ \d\d:|[IWEF]\d{4} |(?:DEBU|INFO|WARN|ERRO|FATA|FAILED|TASK|PLAY)[A-Z]*\b",
-        r"|(?:[Ee]rror|fatal|panic|failed|ok|changed|skipping): )",
-    ))
+    regex!(r"(?-u)^(?:    |\t)|^[>*\s]*(?:[$%?] |-- |\+ |\[[\w.-]+@|[\w.-]+@[\w.-]+[: ]|[A-Z]:\\|PS |\./|\{|\[ *[0-9]|#?[\w.]+=[!-~]|\d{4}[-/]\d\d[-/]\d\d|[A-Z][a-z]{2} +\d+ \d\d:|[IWEF]\d{4} |(?:DEBU|INFO|WARN|ERRO|FATA|FAILED|TASK|PLAY)[A-Z]*\b|(?:[Ee]rror|fatal|panic|failed|ok|changed|skipping): )")
     .is_match(line)
 }
 
 impl Reader<'_> {
-    fn read(&mut self, number: u64, raw: &str) {
-        let line = uncoloured(raw.as_bytes())
+    fn read(&mut self, number: u64, masked: &str, raw: &str) {
+        let line = uncoloured(masked.as_bytes())
             .replace('\u{A0}', " ")
             .replace(['\u{200B}', '\u{FEFF}'], "");
         let line = regex!(r"(?i-u)</?(?:details|summary|p|b|br|code|em|strong) ?/?>|^(?: {0,3}> ?)+|~~[!-}][ -}]*~~")
@@ -198,7 +222,7 @@ impl Reader<'_> {
         if let Some(heading) = &heading {
             self.fenced = false;
             self.start_passage(number);
-            self.section = heading.key.as_str().into();
+            self.section = self.section_key(heading).into();
             self.headings.push(self.section.clone());
             self.open_item = None;
             self.paragraph += 1;
@@ -225,6 +249,30 @@ impl Reader<'_> {
             }
             self.fenced = !self.fenced;
         }
+    }
+
+    fn section_key(&self, heading: &Heading) -> String {
+        if !self.rules.headings.contains(&heading.key)
+            && let Some(known) = self.rules.reworded_heading(heading.question)
+        {
+            return known;
+        }
+        heading.key.clone()
+    }
+
+    /// Whether the line is the first under a field's heading, where a dropdown's answer such as "Logs" stands.
+    fn awaits_option(&self, text: &str) -> bool {
+        let is_answered = self
+            .lines
+            .last()
+            .is_some_and(|last| last.section == self.section);
+        let offers_it = |field: &Field| match &field.kind {
+            FieldKind::Choice(choice) => {
+                field.headings.iter().any(|own| **own == *self.section) && choice.words.starts(text)
+            }
+            _ => false,
+        };
+        !is_answered && self.rules.fields.iter().any(offers_it)
     }
 
     fn start_passage(&mut self, first_line: u64) {
@@ -257,7 +305,9 @@ impl Reader<'_> {
                 known()
                     || (!is_code && heading.answer.is_empty() && heading.key.starts_with("what "))
             }
-            Style::Bare => !is_code && capitalised && known(),
+            Style::Bare => {
+                !is_code && capitalised && known() && !self.awaits_option(heading.question)
+            }
             Style::Item => false,
         }
     }
@@ -342,7 +392,7 @@ impl Reader<'_> {
     }
 
     fn push(&mut self, number: u64, text: &str, voice: Voice, item: Option<(Arc<str>, usize)>) {
-        let says_nothing = regex!(r"(?-u)^\s*(?:$|[-*] \[ \]|_No response_)").is_match(text);
+        let says_nothing = regex!(r"(?-u)^\s*(?:$|[-*+] \[ ?\]|_No response_)").is_match(text);
         if !says_nothing {
             let (section, paragraph) = (self.section.clone(), self.paragraph);
             self.lines.push(Line {

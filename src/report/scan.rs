@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::secrets;
+use regex::regex;
+
+use super::secrets::{self, SecretValues};
 use crate::{
     rules::{ProbeId, Purpose, Rules, pattern::Match},
     text::{
@@ -30,6 +32,8 @@ pub struct Scan {
     pub logs: Vec<Log>,
     /// What was cut short or could not be read.
     pub gaps: Vec<Gap>,
+    #[serde(skip)]
+    pub secret_values: SecretValues,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -54,6 +58,17 @@ impl Scan {
         self.gaps
             .iter()
             .any(|gap| gap.reason.ends_with(super::archive::DOWNLOAD_FAILED))
+    }
+
+    /// Masks secrets that were found elsewhere in the report, and says whether there were any to mask.
+    pub fn mask(&mut self, values: &SecretValues) -> bool {
+        let mut has_changed = false;
+        for hit in self.logs.iter_mut().flat_map(|log| log.hits.values_mut()) {
+            let masked = values.mask_excerpt(&hit.text);
+            has_changed |= masked != hit.text;
+            hit.text = masked;
+        }
+        has_changed
     }
 
     pub fn shows(&self, probes: &[ProbeId]) -> bool {
@@ -135,15 +150,18 @@ impl Log {
                     && !(is_pasted && is_disowned(&page, found, rules))
             });
             match rules.probes[probe].purpose {
-                Purpose::Presence | Purpose::Secret if seen.contains(&probe) => {}
+                Purpose::Presence if seen.contains(&probe) => {}
                 Purpose::Presence => seen.extend(matches.next().map(|_| probe)),
-                Purpose::Secret => {
-                    let mut values = matches.flat_map(|found| found.values);
-                    seen.extend(
-                        values
-                            .any(|value| secrets::is_real(&value, rules))
-                            .then_some(probe),
-                    );
+                Purpose::Secret(kind) => {
+                    let secret = &rules.secrets[kind];
+                    for found in matches {
+                        let row = page.row_at(found.span.start);
+                        if !secret.is_excepted(page.text(row..row + 1))
+                            && scan.secret_values.collect(&found, secret, rules)
+                        {
+                            seen.insert(probe);
+                        }
+                    }
                 }
                 purpose => {
                     let Some(mut found) = matches.next() else {
@@ -156,7 +174,7 @@ impl Log {
                         text: if is_evidence {
                             excerpt(&page, &found, rules)
                         } else {
-                            found.values.pop().unwrap_or_default()
+                            secrets::scrubbed(&found.values.pop().unwrap_or_default(), rules)
                         },
                         recovered: is_evidence && recovered(&page, row, rules),
                         ongoing: true,
@@ -286,7 +304,7 @@ fn excerpt(page: &Page, found: &Match, rules: &Rules) -> String {
             .trim_matches([' ', '>', '\t', '\r', '\n']),
         rules,
     );
-    let line = crate::text::regex!(r"[ \t\r]*\n[> \t]*|^```|```$").replace_all(&line, " ");
+    let line = regex!(r"[ \t\r]*\n[> \t]*|^```|```$").replace_all(&line, " ");
     let line = line.trim();
     if line.len() <= EXCERPT_BYTES {
         return line.into();

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
+use regex::regex;
+
 use super::heading::{Heading, Style};
 use crate::text::words::heading_key;
 
@@ -31,6 +33,8 @@ pub struct Templates {
     pub questions: Vec<Question>,
     headings: HashSet<String>,
     prompts: HashSet<String>,
+    /// The headings of each issue form. GitHub writes all of them into a report, answered or not.
+    forms: Vec<HashSet<String>>,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +62,36 @@ struct Attributes {
 #[serde(untagged)]
 enum FormOption {
     Dropdown(String),
+    Checkbox {
+        label: String,
+        #[serde(default)]
+        required: bool,
+    },
     Other(serde_json::Value),
+}
+
+/// A box to tick with more words than this is a promise, such as "I have searched the other issues".
+const MOST_WORDS_IN_OPTION: usize = 5;
+
+/// What a dropdown or a group of boxes lets one choose from. A checklist of promises is no choice.
+fn choices(options: Vec<FormOption>) -> Vec<String> {
+    let mut choices = Vec::new();
+    for option in options {
+        match option {
+            FormOption::Dropdown(text) => choices.push(text),
+            FormOption::Checkbox { label, required } => {
+                let is_promise = label.starts_with("I ")
+                    || label.starts_with("I'")
+                    || label.split_whitespace().count() > MOST_WORDS_IN_OPTION;
+                if required || is_promise {
+                    return Vec::new();
+                }
+                choices.push(label);
+            }
+            FormOption::Other(value) => choices.extend(value.as_number().map(ToString::to_string)),
+        }
+    }
+    choices
 }
 
 #[derive(Default, Deserialize)]
@@ -74,10 +107,16 @@ impl Templates {
         if name.ends_with(".yml") || name.ends_with(".yaml") {
             let form: Option<Form> =
                 serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
-            form.and_then(|form| form.body)
-                .into_iter()
-                .flatten()
-                .for_each(|element| self.add_element(element));
+            let first = self.questions.len();
+            for element in form.and_then(|form| form.body).unwrap_or_default() {
+                self.add_element(element);
+            }
+            self.forms.push(
+                self.questions[first..]
+                    .iter()
+                    .map(|question| heading_key(&question.label))
+                    .collect(),
+            );
         } else {
             self.add_markdown(text);
         }
@@ -96,22 +135,22 @@ impl Templates {
             return;
         };
         self.headings.insert(heading_key(&label));
-        let option = |option| match option {
-            FormOption::Dropdown(text) => Some(text),
-            FormOption::Other(value) => value.as_number().map(ToString::to_string),
-        };
         self.questions.push(Question {
             label,
             hint: attributes.description.unwrap_or_default(),
-            options: attributes.options.into_iter().filter_map(option).collect(),
+            options: choices(attributes.options),
             required: validations.required,
         });
     }
 
     fn add_markdown(&mut self, text: &str) {
-        let text = crate::text::regex!(r"(?s)\A\s*---\s*\n.*?\n---\s*\n").replace(text, "");
+        let text = regex!(r"(?s)\A\s*---\s*\n.*?\n---\s*\n").replace(text, "");
         self.add_prompts(&text);
         for line in text.lines() {
+            let checkbox = regex!(r"^\s*[-*+] \[[ xX]?\]");
+            if checkbox.is_match(line) {
+                continue;
+            }
             match Heading::parse(line)
                 .filter(|heading| heading.style != Style::Bare && heading.answer.is_empty())
             {
@@ -148,6 +187,15 @@ impl Templates {
 
     pub fn is_empty(&self) -> bool {
         self.prompts.is_empty() && self.headings.is_empty()
+    }
+
+    /// Whether a report with these headings was filled in from one of the forms, and has kept all its questions.
+    pub fn is_whole_form<'a>(&self, headings: impl Iterator<Item = &'a str>) -> bool {
+        let known: HashSet<String> = headings
+            .filter(|heading| self.has_heading(heading))
+            .map(String::from)
+            .collect();
+        !known.is_empty() && self.forms.contains(&known)
     }
 
     pub fn has_heading(&self, key: &str) -> bool {

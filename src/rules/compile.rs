@@ -6,17 +6,22 @@ use globset::{Glob, GlobSet};
 use itertools::Itertools;
 use regex::RegexBuilder;
 
+use regex::regex;
+
 use super::{
-    Choice, Field, FieldKind, Probe, ProbeId, Purpose, Recovery, Rules, Secret, Signature,
-    VersionField,
+    Choice, Clue, Field, FieldKind, Probe, ProbeId, Purpose, Recovery, Rules, Secret, Signature,
+    Spelling, VersionField,
     layers::{Layer, Stack},
     pattern::{Pattern, PatternSpec},
     problem::{Place, Problem, Problems, hint},
-    schema::{Conditions, FieldSpec, SignatureSpec},
+    schema::{Conditions, FieldSpec, SecretSpec, SignatureSpec},
     sieve::Sieve,
     version::{self, VersionRange},
 };
-use crate::text::{self, regex, words::heading_key};
+use crate::text::{
+    self,
+    words::{asks_for_a_name, heading_key},
+};
 
 const ANY_VERSION: &str = r"[0-9]+(?:\.[0-9]+)+(?:-?(?:alpha|beta|rc|dev)\.?[0-9]*)?";
 const PATTERN_LIMIT: usize = 20_000;
@@ -42,12 +47,10 @@ impl Rules {
             .filter_map(|(name, spec)| compiler.field(name, spec))
             .collect();
         let signatures = compiler.signatures(&fields, &settings.disable);
-        let secret = |(id, spec): (String, super::schema::SecretSpec)| Secret {
-            id,
-            any: compiler.probes(&spec.any, Purpose::Secret),
-            name: spec.name,
-        };
-        let secrets = settings.secrets.into_iter().map(secret).collect();
+        let mut secrets = Vec::new();
+        for (id, spec) in settings.secrets {
+            secrets.push(compiler.secret(secrets.len(), id, spec));
+        }
         let subject = if stack.pack_chosen {
             &[][..]
         } else {
@@ -82,16 +85,11 @@ impl Rules {
         if compiler.probes.len() > PATTERN_LIMIT {
             compiler.complain("", format!("the rules hold over {PATTERN_LIMIT} patterns"));
         }
-        let sieve = |of_subject: bool| {
-            let probes = compiler
-                .probes
-                .iter()
-                .enumerate()
-                .filter(|(_, probe)| (probe.purpose == Purpose::Subject) == of_subject);
-            Sieve::new(probes.map(|(id, probe)| (id, &probe.pattern)))
-                .map_err(|error| stack.locate("").problem("", error.to_string()))
-        };
-        let (sieve, subject_sieve) = (sieve(false)?, sieve(true)?);
+        let subject_sieve = compiler.sieve(|purpose| purpose == Purpose::Subject)?;
+        let secrets_sieve =
+            compiler.sieve(|purpose| matches!(purpose, Purpose::Secret(_) | Purpose::Mask))?;
+        let sieve =
+            compiler.sieve(|purpose| !matches!(purpose, Purpose::Subject | Purpose::Mask))?;
         if !compiler.problems.is_empty() {
             return Err(Problems(compiler.problems));
         }
@@ -141,8 +139,16 @@ impl Rules {
             probes: compiler.probes,
             sieve,
             subject_sieve,
+            secrets_sieve,
         })
     }
+}
+
+fn heading_keys(headings: &[String]) -> Vec<String> {
+    headings
+        .iter()
+        .map(|heading| heading_key(heading))
+        .collect()
 }
 
 fn is_pack(layer: &Layer) -> bool {
@@ -205,6 +211,31 @@ impl Compiler<'_> {
         (first..self.probes.len()).collect()
     }
 
+    fn sieve(&self, takes: fn(Purpose) -> bool) -> Result<Sieve, Problem> {
+        let probes = self
+            .probes
+            .iter()
+            .enumerate()
+            .filter(|(_, probe)| takes(probe.purpose));
+        Sieve::new(probes.map(|(id, probe)| (id, &probe.pattern)))
+            .map_err(|error| self.stack.locate("").problem("", error.to_string()))
+    }
+
+    fn secret(&mut self, index: usize, id: String, spec: SecretSpec) -> Secret {
+        self.probes(&spec.maybe, Purpose::Mask);
+        Secret {
+            id,
+            any: self.probes(&spec.any, Purpose::Secret(index)),
+            except: spec
+                .except
+                .iter()
+                .filter_map(|pattern| self.pattern(pattern, None))
+                .collect(),
+            random: spec.random,
+            name: spec.name,
+        }
+    }
+
     fn globs(&mut self, globs: &[String]) -> GlobSet {
         let set = globs
             .iter()
@@ -223,60 +254,20 @@ impl Compiler<'_> {
     }
 
     fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
-        let keys = |headings: &[String]| {
-            headings
-                .iter()
-                .map(|heading| heading_key(heading))
-                .collect::<Vec<_>>()
-        };
-        let kind = if spec.values.is_empty() {
-            FieldKind::Version(VersionField {
-                shape: self.regex(spec.pattern.as_deref().unwrap_or(ANY_VERSION))?,
-                telling: spec.telling.as_deref().and_then(|shape| self.regex(shape)),
-                names: spec.names.clone().into(),
-                clues: self.probes(&spec.clues, Purpose::Position),
-            })
+        let kind = if !spec.values.is_empty() {
+            FieldKind::Choice(self.choice(&name, &spec))
+        } else if spec.is_version(&name) {
+            FieldKind::Version(self.version_field(&spec)?)
         } else {
-            let (mut spellings, mut meanings, mut clues) = (Vec::new(), Vec::new(), Vec::new());
-            for (index, (value_name, value)) in spec.values.iter().enumerate() {
-                spellings.extend(value.aliases.iter().chain([value_name]).cloned());
-                meanings.extend(
-                    value
-                        .aliases
-                        .iter()
-                        .map(|_| (index, false))
-                        .chain([(index, value.common_word)]),
-                );
-                clues.extend(
-                    self.probes(&value.clues, Purpose::Position)
-                        .into_iter()
-                        .map(|probe| (probe, index)),
-                );
-                for beaten in value
-                    .beats
-                    .iter()
-                    .filter(|beaten| !spec.values.contains_key(*beaten))
-                {
-                    let hint = hint(beaten, spec.values.keys().map(String::as_str));
-                    self.complain(
-                        beaten,
-                        format!("`{beaten}` is no value of `{name}`; {hint}"),
-                    );
-                }
-            }
-            spellings.extend(spec.ignore.iter().cloned());
-            let headings = spec
-                .values
-                .values()
-                .map(|value| keys(&value.headings))
-                .collect();
-            FieldKind::Choice(Choice {
-                spellings: spellings.into(),
-                meanings,
-                clues,
-                headings,
-            })
+            FieldKind::Text
         };
+        let mut headings = heading_keys(&spec.headings);
+        // "Terminal name/version" asks for a name too, so it is about some other program.
+        if matches!(kind, FieldKind::Version(_))
+            && !headings.iter().all(|heading| asks_for_a_name(heading))
+        {
+            headings.retain(|heading| !asks_for_a_name(heading));
+        }
         if let Some(label) = &spec.label
             && regex!(r"\{(?:value|major|minor)\}")
                 .replace_all(label, "")
@@ -295,12 +286,66 @@ impl Compiler<'_> {
         };
         Some(Field {
             from_pack: self.stack.layers.iter().rfind(defines).is_some_and(is_pack),
-            headings: keys(&spec.headings),
+            headings,
+            ignore: spec.ignore.clone().into(),
             ask_unless: self.probes(&spec.ask_unless, Purpose::Presence),
             name,
             spec,
             kind,
         })
+    }
+
+    fn version_field(&mut self, spec: &FieldSpec) -> Option<VersionField> {
+        Some(VersionField {
+            shape: self.regex(spec.pattern.as_deref().unwrap_or(ANY_VERSION))?,
+            telling: spec.telling.as_deref().and_then(|shape| self.regex(shape)),
+            names: spec.names.clone().into(),
+            clues: self.probes(&spec.clues, Purpose::Position),
+        })
+    }
+
+    fn choice(&mut self, name: &str, spec: &FieldSpec) -> Choice {
+        let mut words = Vec::new();
+        let mut spellings = Vec::new();
+        let mut clues = Vec::new();
+        for (value, (value_name, value_spec)) in spec.values.iter().enumerate() {
+            for alias in &value_spec.aliases {
+                words.push(alias.clone());
+                spellings.push(Spelling {
+                    value,
+                    is_common_word: false,
+                });
+            }
+            words.push(value_name.clone());
+            spellings.push(Spelling {
+                value,
+                is_common_word: value_spec.common_word,
+            });
+            for probe in self.probes(&value_spec.clues, Purpose::Position) {
+                clues.push(Clue { probe, value });
+            }
+            for beaten in &value_spec.beats {
+                if !spec.values.contains_key(beaten) {
+                    let hint = hint(beaten, spec.values.keys().map(String::as_str));
+                    self.complain(
+                        beaten,
+                        format!("`{beaten}` is no value of `{name}`; {hint}"),
+                    );
+                }
+            }
+        }
+        words.extend(spec.ignore.iter().cloned());
+        let headings = spec
+            .values
+            .values()
+            .map(|value| heading_keys(&value.headings))
+            .collect();
+        Choice {
+            words: words.into(),
+            spellings,
+            clues,
+            headings,
+        }
     }
 
     /// Higher layers come first, and hide a lower signature with the same id.
@@ -453,6 +498,9 @@ fn condition_mistakes<'a>(conditions: &'a Conditions, fields: &[Field]) -> Vec<(
         for value in allowed.as_slice() {
             let mistake = match field.kind {
                 FieldKind::Version(_) => value.parse::<VersionRange>().err(),
+                FieldKind::Text => Some(format!(
+                    "`{name}` is free text; give it `values`, or `names` if it is a version"
+                )),
                 FieldKind::Choice(_) if text::among(field.spec.values.keys(), value) => None,
                 FieldKind::Choice(_) => Some(format!(
                     "`{value}` is no value of `{name}`; {}",

@@ -26,7 +26,10 @@ use self::{
     schema::{FieldSpec, SignatureSpec, Wording},
     sieve::Sieve,
 };
-use crate::text::{page::Page, words::Words};
+use crate::text::{
+    page::Page,
+    words::{Words, heading_key, is_reworded},
+};
 
 /// Where a repository keeps its rules.
 pub const REPOSITORY_FILE: &str = ".github/firstlook.toml";
@@ -40,8 +43,10 @@ pub enum Purpose {
     Subject,
     /// Only that it is there.
     Presence,
-    /// That it is there with a real value, and never the value.
-    Secret,
+    /// That it is there with a real value, and never the value. The number is an index into `Rules::secrets`.
+    Secret(usize),
+    /// Nothing. What it captures is masked wherever a text is quoted or stored.
+    Mask,
     /// Its last line in each log, and the value that it captured.
     Position,
     /// The same, with the line's text.
@@ -72,22 +77,38 @@ pub struct Field {
     /// The field's headings as `heading_key` gives them.
     pub headings: Vec<String>,
     pub ask_unless: Vec<ProbeId>,
+    pub ignore: Words,
     pub kind: FieldKind,
 }
 
 pub enum FieldKind {
     Choice(Choice),
     Version(VersionField),
+    /// Free text, which is either answered or not.
+    Text,
 }
 
 pub struct Choice {
-    pub spellings: Words,
-    /// For each spelling: its value's index, and whether it counts only in an answer. Those to ignore come last, and have none.
-    pub meanings: Vec<(usize, bool)>,
-    /// Each clue, with its value's index.
-    pub clues: Vec<(ProbeId, usize)>,
+    /// The values' names and aliases, then the phrases to ignore.
+    pub words: Words,
+    /// What each of the names and aliases means.
+    pub spellings: Vec<Spelling>,
+    pub clues: Vec<Clue>,
     /// For each value, the keys of its own headings.
     pub headings: Vec<Vec<String>>,
+}
+
+pub struct Spelling {
+    /// An index into the field's values.
+    pub value: usize,
+    /// It counts only in an answer.
+    pub is_common_word: bool,
+}
+
+/// A pattern in a log that shows a value.
+pub struct Clue {
+    pub probe: ProbeId,
+    pub value: usize,
 }
 
 pub struct VersionField {
@@ -103,6 +124,15 @@ pub struct Secret {
     pub id: String,
     pub name: String,
     pub any: Vec<ProbeId>,
+    pub random: bool,
+    except: Vec<Pattern>,
+}
+
+impl Secret {
+    /// Whether the line is known to hold nothing to warn of.
+    pub fn is_excepted(&self, line: &[u8]) -> bool {
+        self.except.iter().any(|pattern| pattern.is_in(line))
+    }
 }
 
 /// A failure on a `line` like this is over when the `next` line is like that.
@@ -138,17 +168,33 @@ pub struct Rules {
     sieve: Sieve,
     /// Apart, since a log that has one sign of the subject usually has thousands.
     subject_sieve: Sieve,
+    /// The secrets and the masks. Masks are too general to be tried on every line of a log.
+    secrets_sieve: Sieve,
 }
 
 impl Rules {
     /// Calls `visit` for each probe that may be on the page, with its matches from the last one back.
     /// Matches are worked out only as far as they are taken.
-    pub fn search(
+    pub fn search(&self, page: &Page, visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>)) {
+        self.search_with(&self.sieve, page, visit);
+    }
+
+    /// The same for the probes that find secrets, and what may be secrets.
+    pub fn search_secrets(
         &self,
+        page: &Page,
+        visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>),
+    ) {
+        self.search_with(&self.secrets_sieve, page, visit);
+    }
+
+    fn search_with(
+        &self,
+        sieve: &Sieve,
         page: &Page,
         mut visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>),
     ) {
-        for places in self.sieve.candidates(page).chunk_by(|a, b| a.0 == b.0) {
+        for places in sieve.candidates(page).chunk_by(|a, b| a.0 == b.0) {
             let (id, mut last_row) = (places[0].0, None);
             let Probe {
                 pattern, except, ..
@@ -172,6 +218,13 @@ impl Rules {
         let is_sign =
             |(probe, at): (ProbeId, usize)| self.probes[probe].pattern.match_at(page, at).is_some();
         self.has_subject && self.subject_sieve.candidates(page).into_iter().any(is_sign)
+    }
+
+    /// The key of the field's heading that this question is another wording of.
+    pub fn reworded_heading(&self, question: &str) -> Option<String> {
+        let mut headings = self.fields.iter().flat_map(|field| &field.spec.headings);
+        let heading = headings.find(|heading| is_reworded(question, heading))?;
+        Some(heading_key(heading))
     }
 
     pub fn signature(&self, id: &str) -> Option<&Signature> {

@@ -4,7 +4,7 @@ use std::{fmt, ops::Range, sync::Arc};
 
 use itertools::Itertools;
 
-use crate::text::regex;
+use regex::regex;
 
 /// A rules file, as read.
 pub struct Source {

@@ -4,6 +4,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use regex::regex;
+
 use super::{
     pattern::PatternSpec,
     policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
@@ -130,9 +132,9 @@ pub struct FieldSpec {
     /// What to ask for when a failure report lacks the field. Without it the field is optional.
     pub ask_for: Option<String>,
     pub ask_unless: Vec<PatternSpec>,
-    /// A field with values is a choice among them; one without is a version.
+    /// A field with values is a choice among them.
     pub values: IndexMap<String, ValueSpec>,
-    /// Phrases that hold a value's name but mean something else.
+    /// Phrases that hold a value's name but mean something else. For a version, other programs' names.
     pub ignore: Vec<String>,
     /// Values count only as answers to the headings, as a dropdown's do.
     pub answers_only: bool,
@@ -140,6 +142,23 @@ pub struct FieldSpec {
     pub telling: Option<String>,
     pub names: Vec<String>,
     pub clues: Vec<PatternSpec>,
+}
+
+impl FieldSpec {
+    /// Whether a field without values is a version. If nothing says so, it is free text.
+    pub fn is_version(&self, name: &str) -> bool {
+        let speaks_of_version = |text: &str| regex!(r"(?i-u)version|release").is_match(text);
+        self.label.is_some()
+            || self.pattern.is_some()
+            || self.telling.is_some()
+            || !self.names.is_empty()
+            || !self.clues.is_empty()
+            || speaks_of_version(name)
+            || self
+                .headings
+                .iter()
+                .any(|heading| heading.split(' ').count() <= 4 && speaks_of_version(heading))
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -159,7 +178,18 @@ pub struct ValueSpec {
 #[serde(deny_unknown_fields)]
 pub struct SecretSpec {
     pub name: String,
+    /// What these capture is masked, and its author is warned.
+    #[serde(default)]
     pub any: Vec<PatternSpec>,
+    /// What these capture is only masked.
+    #[serde(default)]
+    pub maybe: Vec<PatternSpec>,
+    /// Nobody is warned of a line that has one of these.
+    #[serde(default)]
+    pub except: Vec<PatternSpec>,
+    /// Nobody is warned of a value that does not look random.
+    #[serde(default)]
+    pub random: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -193,6 +223,10 @@ pub struct Wording {
     pub requests: Words,
     pub request_openers: Words,
     pub placeholders: Words,
+    pub default_secrets: Vec<String>,
+    pub non_answers: Words,
+    pub advisories: Words,
+    pub everyday_words: Vec<String>,
     pub denials_before: Vec<String>,
     pub denials_after: Vec<String>,
 }

@@ -97,6 +97,16 @@ impl Store {
             .transpose()
     }
 
+    pub async fn forget_outdated_scans(&self, source: i64, rules: &str) -> Result<()> {
+        let sql = "DELETE FROM scans WHERE source = $1 AND rules <> $2";
+        query(sql)
+            .bind(source)
+            .bind(rules)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
     pub async fn save_scan(
         &self,
         source: i64,

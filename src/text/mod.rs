@@ -58,14 +58,3 @@ pub fn among<S: AsRef<str>>(names: impl IntoIterator<Item = S>, name: &str) -> b
         .into_iter()
         .any(|other| other.as_ref().eq_ignore_ascii_case(name))
 }
-
-/// Declares a regex that is compiled on first use. ASCII classes keep that quick.
-macro_rules! regex {
-    ($pattern:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new($pattern).expect("a valid built-in regex")
-        });
-        &*REGEX
-    }};
-}
-pub(crate) use regex;

@@ -2,6 +2,8 @@
 
 use itertools::Itertools;
 
+use regex::regex;
+
 /// `text` as one code span, in which nothing mentions, links or closes anything.
 pub fn code(text: &str) -> String {
     let invisible = |c: char| {
@@ -24,7 +26,7 @@ pub fn code(text: &str) -> String {
 
 /// The same Markdown with no line that Prow would run as a command.
 pub fn without_commands(markdown: &str) -> String {
-    super::regex!(r"(?mR)^([ \t]*)/")
+    regex!(r"(?mR)^([ \t]*)/")
         .replace_all(markdown, "$1&#47;")
         .into_owned()
 }

@@ -5,6 +5,8 @@ use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde_json::Value;
 
+use regex::regex;
+
 use super::{Bug, Cursor, Http, Page, Tracker, string};
 
 const FIELDS: &str = "summary,description,status,resolution,fixVersions,issuelinks,created,updated";
@@ -26,8 +28,7 @@ fn plain_text(node: &Value) -> String {
 }
 
 fn key(issue: &Value) -> Option<String> {
-    Some(string(&issue["key"]))
-        .filter(|key| crate::text::regex!("^[A-Z][A-Z0-9_]*-[0-9]+$").is_match(key))
+    Some(string(&issue["key"])).filter(|key| regex!("^[A-Z][A-Z0-9_]*-[0-9]+$").is_match(key))
 }
 
 fn read(issue: &Value) -> Option<Bug> {

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use regex::regex;
+
 use crate::{
     text::{self, among, quote::code},
     thread::Issue,
@@ -203,8 +205,8 @@ impl Tracker {
                 .map(|url| (url.host_str().map(String::from), url.port()))
         };
         let shape = match self.kind {
-            Kind::Bugzilla => text::regex!(r"(?:show_bug\.cgi\?id=|/)([0-9]+)(?:#.*)?$"),
-            Kind::Jira => text::regex!(r"/browse/([A-Z][A-Z0-9_]*-[0-9]+)"),
+            Kind::Bugzilla => regex!(r"(?:show_bug\.cgi\?id=|/)([0-9]+)(?:#.*)?$"),
+            Kind::Jira => regex!(r"/browse/([A-Z][A-Z0-9_]*-[0-9]+)"),
         };
         let is_ours = self
             .former_urls
@@ -280,7 +282,7 @@ impl Tracker {
         }
         // What a tracker's users typed is shown as text.
         let shown = |text: &str| {
-            if text::regex!(r"^[0-9][0-9.]*z?$").is_match(text) {
+            if regex!(r"^[0-9][0-9.]*z?$").is_match(text) {
                 text.into()
             } else {
                 code(&text::clip(text, 60))

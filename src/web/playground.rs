@@ -10,6 +10,8 @@ use axum::{
 use pulldown_cmark::{Event, Parser, Tag};
 use serde::Deserialize;
 
+use regex::regex;
+
 use super::{Choice, Frame, Page, Site, View, render};
 use crate::{
     diagnosis::{Reading, signatures::Miss},
@@ -21,7 +23,6 @@ use crate::{
         layers::Layer,
         problem::{Problems, Source},
     },
-    text::regex,
     thread::Issue,
 };
 
@@ -113,7 +114,7 @@ fn try_out(view: &View, input: &Input) -> Result<Outcome, Problems> {
     };
     Ok(Outcome {
         lines: (1..)
-            .zip(secrets::redact(&input.report, &rules).0.lines())
+            .zip(secrets::redact(&input.report, &rules).text.lines())
             .map(|(number, line)| (line.into(), shown_by(number)))
             .collect(),
         secrets: diagnosis.secrets.len(),

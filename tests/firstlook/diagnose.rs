@@ -4,7 +4,7 @@ use std::{io::Write, process::Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, NO_WORKERS, QUOTA_LINE, Ran, assert_has, assert_lacks};
+use crate::support::{Desk, NO_WORKERS, QUOTA_LINE, Ran, assert_has};
 
 fn diagnose_all<'a>(bodies: impl IntoIterator<Item = &'a str>) -> Vec<Value> {
     let desk = Desk::new();
@@ -264,46 +264,186 @@ fn a_long_line_is_cut_around_its_match() {
 }
 
 #[test]
-fn secrets_are_spotted_and_stand_ins_are_not() {
-    let random = "q7Rk2Lw9Zp4Tn8Vb3Xc6Jm1Hd5Fs0Ga";
-    let key = |body: &str| {
-        format!(
-            "-----BEGIN RSA {0}-----\n{body}\n-----END RSA {0}-----",
-            "PRIVATE KEY"
-        )
-    };
-    let cases = [
-        (format!(r#"pullSecret: '{{\"auths\":{{\"quay.io\":{{\"auth\":\"{random}==\"}}}}}}'"#), Some("pull-secret")),
-        (key(&random.repeat(2)), Some("private-key")),
-        (format!("export TOKEN={}_{random}abcde", "ghp"), Some("github-token")),
-        (format!("aws_secret_access_key = {random}/12345678"), Some("cloud-key")),
-        (format!("oc login --token={random}"), Some("access-token")),
-        (format!("oreg_auth_password={random}"), Some("password")),
-        (format!("users={{'admin': 'XXXX'}} #encrypted password of: {random}?"), Some("password")),
-        (format!("docker login -u bob -p {random} r.example"), Some("password")),
-        (format!("curl -s -u admin:{random}"), Some("password")),
-        (format!("**Password:** pass-{random}"), Some("password")),
-        (format!("postgres://bob:{random}@db/app"), Some("password")),
-        (format!("https://s3.example/a?X-Amz-Signature={random}"), None),
-        ("My password is correct! The password is base64-encoded\npassword: incorrect".into(), None),
-        (key("<snip>"), None),
-        (r#"pullSecret: '{"auths":{"fake":{"auth":"aWQ6cGFzcwo="}}}'"#.into(), None),
-        (
-            "password: ********\nansible_ssh_pass='{{ vault_pass }}'\npassword=<redacted>\nThe password is wrong"
-                .into(),
-            None,
-        ),
-        (format!("sshKey: ssh-rsa AAAAB3NzaC1yc2E{random}{random} core@host"), None),
+fn a_question_with_any_real_answer_is_not_asked_again() {
+    let desk = desk_with(EDITOR_RULES);
+    let systems = [
+        "arch",
+        "Pop!_OS 22.04",
+        "- macOS 15",
+        "windows 11, arch, fedora 44",
+        "n/a",
+        "Haiku",
     ];
-    let bodies = cases
-        .each_ref()
-        .map(|(text, _)| format!("openshift {QUOTA_LINE} {text}"));
-    for ((text, kind), found) in cases
-        .iter()
-        .zip(diagnose_all(bodies.iter().map(String::as_str)))
-    {
-        assert_eq!(found["secrets"], json!(Vec::from_iter(*kind)), "{text}");
-        assert_lacks(&found.to_string(), random);
+    let versions = [
+        "NVIM v0.12.4",
+        "neovim-0.12.2 release",
+        "latest master",
+        "ea124068f246",
+        "nightly",
+        "HEAD",
+    ];
+    for (system, version) in systems.into_iter().zip(versions) {
+        let found = desk.diagnose("a.md", editor_report("It crashes.", version, system));
+        assert_eq!(found["missing"], json!([]), "{system}, {version}");
+    }
+    for unanswered in ["_No response_", "", "TODO", "<your output here>"] {
+        let found = desk.diagnose("a.md", editor_report("It crashes.", unanswered, unanswered));
+        assert_eq!(found["missing"], json!(["version", "os"]), "{unanswered}");
+    }
+    let reworded =
+        "It crashes.\n### Neovim version (nvim -v)\n0.9.5\n### Operating system and version\nHaiku";
+    assert_eq!(
+        desk.diagnose("a.md", reworded)["labels"],
+        json!(["version/0.9"])
+    );
+}
+
+/// Rules as loose as a maintainer may have them: other programs' questions and names are among the version's.
+const EDITOR_RULES: &str = r#"
+[fields.version]
+headings = ["Nvim version (nvim -v)", "Terminal name/version"]
+label = "version/{major}.{minor}"
+ask_for = "the version"
+names = ["Nvim", "Vim"]
+
+[fields.os]
+headings = ["Operating system/version"]
+label = "os/{value}"
+ask_for = "the operating system"
+values = { linux = { aliases = ["Fedora"] }, macos = {}, windows = {} }
+"#;
+
+fn desk_with(rules: &str) -> Desk {
+    let mut desk = Desk::new();
+    desk.write("rules.toml", rules);
+    desk.set("RULES", "rules.toml");
+    desk
+}
+
+fn editor_report(problem: &str, version: &str, system: &str) -> String {
+    format!(
+        "### Problem\n\n{problem}\n\n### Nvim version (nvim -v)\n\n{version}\n\n\
+         ### Vim (not Nvim) behaves the same?\n\nno, vim 9.2\n\n\
+         ### Operating system/version\n\n{system}\n\n### Terminal name/version\n\n3.7"
+    )
+}
+
+#[test]
+fn another_programs_version_is_not_an_answer_under_a_shared_heading() {
+    let report = "OpenShift fails to install.\n### Version\nansible 2.6.19\n  config file = /etc/ansible.cfg";
+    assert_eq!(diagnose_all([report])[0]["missing"], json!(["version"]));
+}
+
+#[test]
+fn a_security_advisory_is_asked_for_nothing() {
+    let desk = desk_with(EDITOR_RULES);
+    for title in [
+        "Security: modeline crashes the sandbox",
+        "CVE-2027-1234: parser crashes on a crafted file",
+    ] {
+        let found = desk.diagnose(
+            "a.json",
+            json!({ "title": title, "body": "It crashes." }).to_string(),
+        );
+        assert_eq!(found["comment"], Value::Null, "{title}");
+    }
+}
+
+#[test]
+fn an_answer_that_lists_several_values_gets_a_label_for_each() {
+    let desk = desk_with(EDITOR_RULES);
+    for (answer, labels) in [
+        ("Windows, macOS", json!(["os/windows", "os/macos"])),
+        (
+            "Linux, macOS, Windows",
+            json!(["os/linux", "os/macos", "os/windows"]),
+        ),
+        (
+            "windows 11, arch, fedora 44",
+            json!(["os/windows", "os/linux"]),
+        ),
+        (
+            "- [x] Linux\n- [ ] macOS\n- [X] Windows",
+            json!(["os/linux", "os/windows"]),
+        ),
+        ("Fedora Linux and macOS", json!(["os/linux", "os/macos"])),
+        ("Linux, works fine on macOS", json!(["os/linux"])),
+        ("Linux, macOS or Windows", json!([])),
+    ] {
+        assert_eq!(
+            desk.diagnose("a.md", editor_report("Odd.", "HEAD", answer))["labels"],
+            labels,
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn a_field_with_nothing_of_a_version_is_free_text() {
+    let desk =
+        desk_with("[fields.repro]\nheadings = ['Steps to reproduce']\nask_for = 'the steps'");
+    for (section, missing) in [
+        ("### Steps to reproduce\n\nOpen a file.", json!([])),
+        (
+            "### Steps to reproduce with minimal.lua\n\n```\n:edit\n```",
+            json!([]),
+        ),
+        ("### Steps to reproduce\n\n1.\n2.", json!(["repro"])),
+        ("### Steps to reproduce\n\n_No response_", json!(["repro"])),
+    ] {
+        assert_eq!(
+            desk.diagnose("a.md", format!("It crashes.\n\n{section}"))["missing"],
+            missing,
+            "{section}"
+        );
+    }
+}
+
+#[test]
+fn an_everyday_word_is_a_value_only_where_it_is_used_as_a_name() {
+    let desk = desk_with(EDITOR_RULES);
+    for (sentence, system) in [
+        ("The buffer is open in multiple windows.", None),
+        ("Windows are resized at random.", None),
+        ("It flickers on windows.", Some("windows")),
+        ("I have Windows, and it flickers.", Some("windows")),
+        ("windows 11 flickers.", Some("windows")),
+    ] {
+        assert_eq!(
+            desk.diagnose("a.md", sentence)["fields"]["os"],
+            json!(system),
+            "{sentence}"
+        );
+    }
+}
+
+#[test]
+fn other_numbers_are_not_taken_for_the_version() {
+    let desk = desk_with(EDITOR_RULES);
+    for report in [
+        editor_report("It is odd.", "ea124068f246", "Haiku"),
+        "### Nvim version (nvim -v)\n\n10:31:44.657".into(),
+        "    Example: `notes --repo nvim --branch release-0.3`".into(),
+        "Run `notes --repo nvim --branch release-0.3`".into(),
+    ] {
+        assert_eq!(
+            desk.diagnose("a.md", &report)["fields"]["version"],
+            Value::Null,
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn kubernetes_alone_is_not_the_packs_subject() {
+    let reports = [
+        "The kubelet fails on AWS:\n```\nERROR x509: certificate has expired or is not yet valid\n```",
+        "Pods are stuck after `kind create cluster`, and with minikube and kubeadm too.",
+        "The test fails while waiting for Kubernetes API, after I push to origin-master.",
+    ];
+    for (report, found) in reports.iter().zip(diagnose_all(reports)) {
+        assert_eq!(found["comment"], Value::Null, "{report}");
+        assert_eq!(found["labels"], json!([]), "{report}");
     }
 }
 

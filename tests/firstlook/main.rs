@@ -11,6 +11,7 @@ mod manners;
 mod operating;
 mod properties;
 mod rules;
+mod secrets;
 mod support;
 mod sweep;
 mod trackers;

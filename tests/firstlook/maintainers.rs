@@ -40,6 +40,67 @@ fn init_turns_a_form_into_rules_that_read_it() {
     assert_has(&desk.run("init .").failed(), "broken.yml is no issue form");
 }
 
+#[test]
+fn init_keeps_unusual_options_apart_and_reads_checkboxes() {
+    let options = [
+        ".NET",
+        "Node.js",
+        "@scope/cli",
+        "my_module",
+        "C",
+        "C++",
+        "C#",
+        "Übersetzung",
+        "播放器",
+        "Logs",
+    ];
+    let names = [
+        ".net",
+        "node.js",
+        "scope-cli",
+        "my_module",
+        "c",
+        "c++",
+        "c#",
+        "übersetzung",
+        "播放器",
+        "logs",
+    ];
+    let form = json!({ "body": [
+        { "type": "dropdown", "attributes": { "label": "Area", "options": options } },
+        { "type": "checkboxes", "attributes": { "label": "Client", "options": [{ "label": "Web" }, { "label": "Mobile" }] } },
+        { "type": "checkboxes", "attributes": { "label": "Checks", "options": [{ "label": "I searched" }, { "label": "I agree" }] } },
+    ] });
+    let mut desk = Desk::new();
+    desk.write(".github/ISSUE_TEMPLATE/bug.yml", form.to_string());
+    desk.write("rules.toml", desk.run("init .").ok());
+    desk.set("RULES", "rules.toml");
+    for (option, name) in options.iter().zip(names) {
+        let found = desk.diagnose("a.md", format!("### Area\n\n{option}"));
+        assert_eq!(found["labels"], json!([format!("area/{name}")]));
+    }
+    let report = "### Area\n\nC, C#\n\n### Client\n\n- [x] Web\n- [x] Mobile\n\n### Checks\n\n- [x] I searched";
+    assert_eq!(
+        desk.diagnose("a.md", report)["labels"],
+        json!(["area/c", "area/c#", "client/web", "client/mobile"])
+    );
+}
+
+#[test]
+fn init_takes_no_other_programs_version_for_the_projects() {
+    let question = |label| json!({ "type": "input", "attributes": { "label": label, "description": "Note the Vim version." } });
+    let form = json!({ "body": [question("Nvim version"), question("Terminal name/version"), question("Plugin version")] });
+    let desk = Desk::new();
+    desk.write("neovim/.github/ISSUE_TEMPLATE/bug.yml", form.to_string());
+    desk.write(
+        "neovim/.github/ISSUE_TEMPLATE/release.md",
+        "- [ ] Prepare the next version:",
+    );
+    let rules = desk.run("init neovim").ok();
+    assert_has(&rules, "headings = [\"Nvim version\"]\n");
+    assert_has(&rules, "names = [\"Nvim\"]\n");
+}
+
 fn history() -> Desk {
     let desk = Desk::new();
     let topics = [

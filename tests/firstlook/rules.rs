@@ -56,11 +56,15 @@ fn the_pack_passes_its_own_check_with_an_example_for_each_signature() {
         ))
         .ok();
     let pack = firstlook::rules::Rules::compile(&firstlook::rules::layers::Stack::pack()).unwrap();
-    assert!(
-        pack.probes
-            .iter()
-            .all(|probe| probe.pattern.verify().is_ok() && !probe.pattern.anchors.is_empty())
-    );
+    for probe in &pack.probes {
+        let pattern = &probe.pattern;
+        assert_eq!(pattern.verify(), Ok(()), "{}", pattern.source);
+        assert!(
+            !pattern.anchors.is_empty(),
+            "{} would be tried on every line",
+            pattern.source
+        );
+    }
     assert!(
         pack.signatures
             .iter()

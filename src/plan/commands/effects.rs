@@ -2,6 +2,8 @@
 
 use itertools::Itertools;
 
+use regex::regex;
+
 use super::{
     Call, Outcome, parse,
     table::{self, Who},
@@ -15,7 +17,7 @@ use crate::{
         triage::LIKENESS,
     },
     rules::policy::{CloseReason, FROZEN, GOOD_FIRST_ISSUE, HELP_WANTED},
-    text::{self, among, quote::code, regex},
+    text::{self, among, quote::code},
     thread::User,
 };
 

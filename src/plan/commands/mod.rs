@@ -90,8 +90,9 @@ pub fn outstanding(
         let text = delivered
             .get(&comment)
             .or((created > since && updated <= created).then_some(text));
-        let Some(text) = text.filter(|_| !is_answered && !sender.is_bot(&rules.commands.robots))
-        else {
+        let Some(text) = text.filter(|_| {
+            !is_answered && !sender.is_deleted() && !sender.is_bot(&rules.commands.robots)
+        }) else {
             continue;
         };
         let known = |line: &str| {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use crate::text::regex;
+use regex::regex;
 
 /// The most commands that are taken from one comment.
 const MOST_COMMANDS: usize = 20;

@@ -1,0 +1,82 @@
+//! Whether a template's question was answered. An answer counts whether or not we recognise its value.
+
+use regex::regex;
+
+use crate::{
+    report::{
+        Report,
+        post::{Line, Post, Voice},
+    },
+    rules::{Field, FieldKind, schema::Wording},
+    text::words::key,
+};
+
+/// The first line of a real answer to one of the field's questions.
+pub struct Answer<'a> {
+    pub post: &'a Post,
+    pub line: &'a Line,
+    pub text: &'a str,
+}
+
+pub fn answer<'a>(report: &'a Report, field: &Field, wording: &Wording) -> Option<Answer<'a>> {
+    for post in &report.posts {
+        let headings = headings_in(post, field);
+        for paragraph in post.lines.chunk_by(|a, b| a.paragraph == b.paragraph) {
+            for line in paragraph {
+                let Some(text) = line.answer_to(&headings) else {
+                    continue;
+                };
+                // What follows "ansible 2.9" in its paragraph is the rest of that program's output.
+                if field.ignore.any_in(text) && matches!(field.kind, FieldKind::Version(_)) {
+                    break;
+                }
+                if line.voice != Voice::Hidden && says_something(text, wording) {
+                    return Some(Answer { post, line, text });
+                }
+            }
+        }
+    }
+    None
+}
+
+/// Whether the reporter owes us this field: they have not answered, and did not use a form that does without it.
+pub fn is_owed(report: &Report, field: &Field, wording: &Wording) -> bool {
+    let does_without =
+        |post: &Post| post.is_whole_form && !has_any(post, &headings_in(post, field));
+    !report.posts.iter().any(does_without) && answer(report, field, wording).is_none()
+}
+
+fn has_any(post: &Post, headings: &[String]) -> bool {
+    post.headings
+        .iter()
+        .any(|heading| headings.iter().any(|own| **heading == **own))
+}
+
+/// The field's headings. A post that has none of them may have been written from another of the project's
+/// templates, so there a heading counts that has all the words of one: "Steps to reproduce with a minimal file".
+fn headings_in(post: &Post, field: &Field) -> Vec<String> {
+    let mut headings = field.headings.clone();
+    if has_any(post, &headings) {
+        return headings;
+    }
+    for heading in &post.headings {
+        let extends = |own: &String| {
+            heading.starts_with(&format!("{own} ")) || own.starts_with(&format!("{heading} "))
+        };
+        if field.headings.iter().any(extends) {
+            headings.push(heading.to_string());
+        }
+    }
+    headings
+}
+
+/// Whether a line is more than a prompt, a question of its own, or a command without its output.
+fn says_something(text: &str, wording: &Wording) -> bool {
+    let is_prompt = wording.non_answers.find(text).iter().any(|found| {
+        let phrase = &text[found.place.clone()];
+        phrase.contains(' ') || key(phrase) == key(text)
+    });
+    let is_unanswered =
+        regex!(r"^\s*(?:\$ .*version|<[^<>=]*>|[0-9]+\.|.*:\**)?\s*$").is_match(text);
+    !is_prompt && !is_unanswered
+}
