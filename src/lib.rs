@@ -11,6 +11,7 @@ pub mod engine;
 pub mod github;
 pub mod history;
 pub mod insights;
+pub mod labels;
 pub mod plan;
 pub mod report;
 pub mod rules;

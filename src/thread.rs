@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
 use crate::text::among;
@@ -137,9 +137,24 @@ pub struct Issue {
     pub pull_request: Option<IgnoredAny>,
     #[serde(skip_serializing)]
     pub reactions: Option<Reactions>,
+    #[serde(skip_serializing)]
+    pub sub_issues_summary: Option<SubIssues>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct SubIssues {
+    pub total: u32,
+    pub completed: u32,
 }
 
 impl Issue {
+    pub fn has_open_sub_issues(&self) -> bool {
+        self.sub_issues_summary
+            .as_ref()
+            .is_some_and(|summary| summary.completed < summary.total)
+    }
+
     pub fn is_open(&self) -> bool {
         !self.state.eq_ignore_ascii_case("closed")
     }
@@ -187,8 +202,21 @@ pub struct EventSource {
     pub issue: Option<Issue>,
 }
 
+/// The last edit of an issue's body, which REST does not tell.
+#[derive(Default)]
+pub enum BodyEdit {
+    #[default]
+    Unknown,
+    Never,
+    By {
+        login: String,
+        at: Timestamp,
+    },
+}
+
 #[derive(Default)]
 pub struct Thread {
+    pub body_edit: BodyEdit,
     pub issue: Issue,
     /// Oldest first, as are the events.
     pub comments: Vec<Comment>,
@@ -250,6 +278,56 @@ impl Thread {
                 .map(|line| if is_quoted(line) { "" } else { line }),
             "\n",
         )
+    }
+
+    /// When the reporter last edited the title, the body or one of their comments.
+    pub fn reporters_last_edit(&self) -> Option<Timestamp> {
+        let mut edits = Vec::new();
+        match &self.body_edit {
+            BodyEdit::By { login, at } if login.eq_ignore_ascii_case(&self.issue.user.login) => {
+                edits.push(*at)
+            }
+            BodyEdit::By { .. } | BodyEdit::Never => {}
+            BodyEdit::Unknown => edits.extend(self.unexplained_update()),
+        }
+        for comment in &self.comments {
+            if self.is_reporter(&comment.user) && comment.updated_at > comment.created_at {
+                edits.push(comment.updated_at);
+            }
+        }
+        for event in &self.events {
+            if event.event == "renamed" && self.is_reporter(&event.actor) {
+                edits.push(event.created_at);
+            }
+        }
+        edits.into_iter().max()
+    }
+
+    /// The issue's last update, if no comment or event accounts for it. That is most likely an edit of the body.
+    fn unexplained_update(&self) -> Option<Timestamp> {
+        const LAG: SignedDuration = SignedDuration::from_secs(5);
+        let comments = self.comments.iter().map(|comment| comment.updated_at);
+        // A mention elsewhere does not update the issue.
+        let events = self
+            .events
+            .iter()
+            .filter(|event| event.source.is_none())
+            .map(|event| event.created_at);
+        let explained = comments
+            .chain(events)
+            .fold(self.issue.created_at, Timestamp::max);
+        if self.issue.updated_at.duration_since(explained) > LAG {
+            Some(self.issue.updated_at)
+        } else {
+            None
+        }
+    }
+
+    /// The last event of one of these kinds.
+    pub fn last_event(&self, kinds: &[&str]) -> Option<&Event> {
+        self.events
+            .iter()
+            .rfind(|event| kinds.contains(&event.event.as_str()))
     }
 
     /// The last time that this label was added or removed.

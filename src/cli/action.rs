@@ -66,7 +66,7 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<bool> {
 
     let is_scheduled = matches!(event.as_str(), "schedule" | "workflow_dispatch");
     let source = if is_scheduled {
-        engine.source_named(&required("GITHUB_REPOSITORY")?).await?
+        engine.watch_named(&required("GITHUB_REPOSITORY")?).await?
     } else {
         let payload = read(Path::new(&required("GITHUB_EVENT_PATH")?))?;
         let hint = webhook::read(&event, payload.as_bytes(), engine.github.known_me())
@@ -77,7 +77,7 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<bool> {
         };
         let source = engine
             .store
-            .add_source(
+            .watch_source(
                 &hint.repository,
                 engine
                     .github

@@ -48,7 +48,7 @@ fn describe(verdict: &Verdict, now: Timestamp) -> [String; 2] {
                 ),
             )
         }
-        Verdict::Revived => ("revive", "someone replied or reopened it".into()),
+        Verdict::Revived => ("revive", "it is active again, or was accepted".into()),
         Verdict::WaitingOnMaintainers => ("leave", "waiting on the maintainers".into()),
         Verdict::Spared(reason) => ("spare", reason.clone()),
         Verdict::NotDue { .. } => ("leave", "it has become active".into()),

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 
 use super::{Config, Engine};
 use crate::{
-    github::{self, Api, pacing::Turn},
+    github::{self, Api, Performed, pacing::Turn},
     plan::{Plan, action::Action},
     store::{self, Source},
+    text::{list, quote::code},
     thread::Issue,
 };
 
@@ -45,16 +46,34 @@ impl Engine {
                     .collect();
             }
             for step in &steps {
-                declined.extend(
-                    self.perform(source, &api, number, step, is_background)
-                        .await?,
-                );
+                match self
+                    .perform(source, &api, number, step, is_background)
+                    .await?
+                {
+                    Performed::Done => {}
+                    Performed::LabelCreated(label) => {
+                        self.note_label(source, config, label).await?
+                    }
+                    Performed::LabelsRefused(labels) => {
+                        tracing::warn!("GitHub would not add {}", list(&labels));
+                        memory.adding.retain(|label| !labels.contains(label));
+                        let labels: Vec<_> = labels.iter().map(|label| code(label)).collect();
+                        if !plan
+                            .labels
+                            .iter()
+                            .any(|wanted| labels.contains(&code(wanted)))
+                        {
+                            declined.push(format!("GitHub would not add {}.", list(&labels)));
+                        }
+                    }
+                    Performed::Declined(sentence) => declined.push(sentence),
+                }
                 memory.note(step);
             }
             memory.note(action);
-            if let Action::CreateLabel { name, .. } = action {
-                config.note_label(name);
-            }
+        }
+        if let Some(reply) = plan.handled_reply {
+            memory.last_reply = reply;
         }
         self.store
             .save_memory(source.id, number, &memory, looked)
@@ -76,12 +95,14 @@ impl Engine {
         number: i64,
         action: &Action,
         is_background: bool,
-    ) -> anyhow::Result<Option<String>> {
+    ) -> anyhow::Result<Performed> {
         self.wait_for_turn(source, is_background).await?;
-        let declined = api.perform(number, action).await?;
+        let performed = api.perform(number, action).await?;
         self.metrics.writes.inc();
-        tracing::info!("done: {action}");
-        Ok(declined)
+        if matches!(performed, Performed::Done | Performed::LabelCreated(_)) {
+            tracing::info!("done: {action}");
+        }
+        Ok(performed)
     }
 
     pub(super) async fn wait_for_turn(

@@ -10,7 +10,8 @@ use regex::regex;
 
 use super::Engine;
 use crate::{
-    github::{self, Api},
+    github::{self, Api, FileContents},
+    labels::{Label, RepositoryLabels},
     plan::marker,
     report::template::Templates,
     rules::{
@@ -29,6 +30,7 @@ const MOST_INCLUDES: usize = 50;
 const LAST_GOOD_RULES: &str = "rules";
 /// The name of the note that holds the mistakes in a repository's rules, and the key of our issue about them.
 pub const BROKEN_RULES: &str = "broken-rules";
+const SEEN_LABELS: &str = "labels";
 const COMPLAINED: &str = "complained";
 
 /// The text of a repository's rules file and of those that it includes, by path.
@@ -40,44 +42,15 @@ pub struct Config {
     pub templates: Arc<Templates>,
     /// Why the repository's own file is not in force, if it is not.
     pub problems: Vec<String>,
+    /// The problem is with our credentials, and so is the operator's to mend.
+    is_forbidden: bool,
     revision: i64,
     read_at: Instant,
-    labels: Mutex<Option<Vec<String>>>,
+    labels: Mutex<Option<RepositoryLabels>>,
     roles: Mutex<HashMap<String, bool>>,
 }
 
 impl Config {
-    pub(super) async fn labels(
-        &self,
-        api: &Api,
-        must_be_fresh: bool,
-    ) -> github::Result<Vec<String>> {
-        if let Some(labels) = self
-            .labels
-            .lock()
-            .expect("never poisoned")
-            .clone()
-            .filter(|_| !must_be_fresh)
-        {
-            return Ok(labels);
-        }
-        let labels = api.labels().await?;
-        Ok(self
-            .labels
-            .lock()
-            .expect("never poisoned")
-            .insert(labels)
-            .clone())
-    }
-
-    pub(super) fn note_label(&self, name: &str) {
-        self.labels
-            .lock()
-            .expect("never poisoned")
-            .iter_mut()
-            .for_each(|labels| labels.push(name.into()));
-    }
-
     pub(super) async fn is_maintainer(
         &self,
         api: &Api,
@@ -118,28 +91,15 @@ impl Engine {
                 .add(&name, &text)
                 .unwrap_or_else(|_| tracing::warn!(template = name, "cannot read this issue form"));
         }
-        let ((stack, rules), problems) = match self.overlaid(&files) {
-            Ok(in_force) => {
-                self.store
-                    .set_note(source.id, LAST_GOOD_RULES, &files)
-                    .await?;
-                (in_force, Vec::new())
-            }
-            Err(Problems(problems)) => {
-                tracing::warn!(
-                    repository = source.name,
-                    "its rules are broken, and the last good ones stay in force: {}",
-                    problems[0]
-                );
-                let last_good: Option<RuleFiles> =
-                    self.store.note(source.id, LAST_GOOD_RULES).await?;
-                let last_good = self.overlaid(&last_good.unwrap_or_else(|| restraint(&files)));
-                (
-                    last_good.or_else(|_| self.overlaid(&RuleFiles::new()))?,
-                    problems.iter().map(ToString::to_string).collect(),
-                )
-            }
-        };
+        let is_forbidden = matches!(
+            files,
+            Err(Unread {
+                is_forbidden: true,
+                ..
+            })
+        );
+        let (in_force, problems) = self.rules_in_force(source, files).await?;
+        let (stack, rules) = in_force;
         self.store
             .set_note(source.id, BROKEN_RULES, &problems)
             .await?;
@@ -149,12 +109,90 @@ impl Engine {
             rules,
             templates: templates.into(),
             problems,
+            is_forbidden,
             revision,
             read_at,
             labels: Mutex::default(),
             roles: Mutex::default(),
         };
         Ok(slot.insert(Arc::new(config)).clone())
+    }
+
+    /// The repository's rules, or else its last good ones with what is wrong with the present ones.
+    async fn rules_in_force(
+        &self,
+        source: &Source,
+        files: Result<RuleFiles, Unread>,
+    ) -> anyhow::Result<((Stack, Arc<Rules>), Vec<String>)> {
+        let problems = match &files {
+            Ok(files) => match self.overlaid(files) {
+                Ok(in_force) => {
+                    self.store
+                        .set_note(source.id, LAST_GOOD_RULES, files)
+                        .await?;
+                    return Ok((in_force, Vec::new()));
+                }
+                Err(Problems(problems)) => problems.iter().map(ToString::to_string).collect(),
+            },
+            Err(unread) => vec![unread.message.clone()],
+        };
+        let last_good = match (self.store.note(source.id, LAST_GOOD_RULES).await?, &files) {
+            (Some(last_good), _) => last_good,
+            (None, Ok(files)) => restraint(files),
+            // They may ask for shadow mode, so nothing is done until they have been read.
+            (None, Err(unread)) => anyhow::bail!("{}", unread.message),
+        };
+        tracing::warn!(
+            repository = source.name,
+            "its last good rules stay in force: {}",
+            problems[0]
+        );
+        let in_force = self
+            .overlaid(&last_good)
+            .or_else(|_| self.overlaid(&restraint(&last_good)))?;
+        Ok((in_force, problems))
+    }
+
+    pub(super) async fn labels(
+        &self,
+        source: &Source,
+        config: &Config,
+        must_be_fresh: bool,
+    ) -> anyhow::Result<RepositoryLabels> {
+        let cached = config.labels.lock().expect("never poisoned").clone();
+        if let Some(labels) = cached
+            && !must_be_fresh
+        {
+            return Ok(labels);
+        }
+        let present = self.api(source)?.labels().await?;
+        let labels = RepositoryLabels::new(present, self.store.note(source.id, SEEN_LABELS).await?);
+        self.keep_labels(source, config, labels.clone()).await?;
+        Ok(labels)
+    }
+
+    pub(super) async fn note_label(
+        &self,
+        source: &Source,
+        config: &Config,
+        label: Label,
+    ) -> anyhow::Result<()> {
+        let mut labels = self.labels(source, config, false).await?;
+        labels.add(label);
+        self.keep_labels(source, config, labels).await
+    }
+
+    async fn keep_labels(
+        &self,
+        source: &Source,
+        config: &Config,
+        labels: RepositoryLabels,
+    ) -> anyhow::Result<()> {
+        self.store
+            .set_note(source.id, SEEN_LABELS, labels.seen())
+            .await?;
+        *config.labels.lock().expect("never poisoned") = Some(labels);
+        Ok(())
     }
 
     fn overlaid(&self, files: &RuleFiles) -> Result<(Stack, Arc<Rules>), Problems> {
@@ -178,6 +216,7 @@ impl Engine {
         let config = self.config(source).await?;
         let is_broken = !config.problems.is_empty();
         if self.settings.dry_run
+            || config.is_forbidden
             || config.rules.triage.mode == Mode::Shadow
             || self.store.note::<bool>(source.id, COMPLAINED).await? == is_broken
         {
@@ -231,15 +270,41 @@ fn beside_main(path: &str) -> String {
     format!(".github/{path}")
 }
 
-async fn rule_files(api: &Api) -> github::Result<RuleFiles> {
-    let Some(main) = api.file(REPOSITORY_FILE).await? else {
-        return Ok(RuleFiles::new());
-    };
-    let includes = Layer::includes(&problem::Source::new(REPOSITORY_FILE, &main));
-    let mut files = RuleFiles::from([(REPOSITORY_FILE.into(), main)]);
-    for path in includes.into_iter().take(MOST_INCLUDES) {
-        let path = beside_main(&path);
-        files.extend(api.file(&path).await?.map(|text| (path, text)));
+/// A rules file that may be there, but could not be read.
+struct Unread {
+    message: String,
+    is_forbidden: bool,
+}
+
+async fn rule_files(api: &Api) -> github::Result<Result<RuleFiles, Unread>> {
+    let mut files = RuleFiles::new();
+    let mut paths = vec![REPOSITORY_FILE.to_owned()];
+    while let Some(path) = paths.pop() {
+        let unread = |reason, is_forbidden| Unread {
+            message: format!("cannot read {path}: {reason}"),
+            is_forbidden,
+        };
+        let text = match api.file(&path).await? {
+            FileContents::Text(text) => text,
+            FileContents::Absent => continue,
+            FileContents::Forbidden => {
+                return Ok(Err(unread(
+                    "the credentials need the permission to read contents",
+                    true,
+                )));
+            }
+            FileContents::Unreadable(reason) => return Ok(Err(unread(reason, false))),
+        };
+        if files.is_empty() {
+            let includes = Layer::includes(&problem::Source::new(&path, &text));
+            paths.extend(
+                includes
+                    .iter()
+                    .take(MOST_INCLUDES)
+                    .map(|include| beside_main(include)),
+            );
+        }
+        files.insert(path, text);
     }
-    Ok(files)
+    Ok(Ok(files))
 }

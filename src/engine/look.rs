@@ -9,6 +9,7 @@ use crate::{
     duplicates::Related,
     github::{self, Api},
     history::{Outcome, Record, Talk},
+    labels::RepositoryLabels,
     plan::{
         Memory, Plan, Planner,
         commands::{self, Order, Originals},
@@ -87,16 +88,34 @@ impl Engine {
         };
 
         let is_marked = lifecycle::stage(&thread.issue, &rules.sweep).is_some();
-        let has_work =
-            memory.enrolled || intent.request || intent.sweep || is_marked || !orders.is_empty();
-        let (mut labels, mut originals) = (Vec::new(), Originals::new());
+        let was_closed_by_us = thread.comments.iter().any(|comment| {
+            thread
+                .our_key(comment)
+                .is_some_and(|key| key.starts_with("closed:"))
+        });
+        let has_work = thread.issue.has_label(&rules.triage.needs_information)
+            || was_closed_by_us
+            || memory.enrolled
+            || intent.request
+            || intent.sweep
+            || is_marked
+            || !orders.is_empty();
+        let mut labels = RepositoryLabels::default();
+        let mut originals = Originals::new();
         if has_work {
-            let details = self.read_details(&api, &config, &mut thread, &orders, intent);
-            ((), labels, originals) = tokio::try_join!(
-                details,
-                config.labels(&api, !orders.is_empty()),
-                read_originals(&api, &orders)
-            )?;
+            self.read_details(&api, &config, &mut thread, &orders, intent)
+                .await?;
+            // Adding a label that was just renamed would create it again.
+            labels = self
+                .labels(source, &config, intent.is_new || !orders.is_empty())
+                .await?;
+            originals = read_originals(&api, &orders).await?;
+        }
+        if intent.sweep || (is_marked && rules.sweep.enabled && thread.issue.is_open()) {
+            thread.body_edit = self
+                .github
+                .body_edit(source.installation, &source.name, number)
+                .await;
         }
 
         let mut planner = Planner::new(
@@ -137,27 +156,34 @@ impl Engine {
                 }
                 (Record::read(&thread.issue, rules, &config.templates), None)
             };
+        if intent.triage {
+            planner.follow_reporters_reply();
+        }
         let verdict = match intent.sweep {
             true => Some(planner.sweep(self.store.is_original(source.id, number).await?)),
             false => (intent.triage && planner.revive()).then_some(Verdict::Revived),
         };
         let plan = planner.finish();
 
-        self.remember(
-            source,
-            &config,
-            &thread,
-            &record,
-            diagnosed.is_some(),
-            plan.duplicate_of,
-        )
-        .await?;
+        self.remember(source, &config, &thread, &record, diagnosed.is_some(), None)
+            .await?;
         let applied = intent.apply && !self.settings.dry_run && rules.triage.mode != Mode::Shadow;
         let looked = intent.triage.then_some(&thread.issue);
         if applied {
             self.apply(source, &config, number, &plan, intent.background, looked)
                 .await?;
             self.metrics.count_plan(&plan, &memory);
+            if plan.duplicate_of.is_some() {
+                self.remember(
+                    source,
+                    &config,
+                    &thread,
+                    &record,
+                    diagnosed.is_some(),
+                    plan.duplicate_of,
+                )
+                .await?;
+            }
         } else if intent.apply {
             plan.actions
                 .iter()

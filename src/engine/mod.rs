@@ -103,20 +103,30 @@ impl Engine {
         ))
     }
 
-    /// The repository called `owner/repo`, which the store knows from here on.
+    /// The repository called `owner/repo`, for a command. The service does not start working on it.
     pub async fn source_named(&self, name: &str) -> anyhow::Result<Source> {
-        let find = async {
-            let installation = self.github.installation_of(name).await?;
-            github::Result::Ok((
-                Api::new(self.github.client(installation)?, name)
-                    .repository()
-                    .await?,
-                installation,
-            ))
-        };
-        let (repository, installation) =
-            find.await.with_context(|| format!("cannot read {name}"))?;
+        let (repository, installation) = self.find_repository(name).await?;
         Ok(self.store.add_source(&repository, installation).await?)
+    }
+
+    /// The same for a repository that firstlook has been set up for.
+    pub async fn watch_named(&self, name: &str) -> anyhow::Result<Source> {
+        let (repository, installation) = self.find_repository(name).await?;
+        Ok(self.store.watch_source(&repository, installation).await?)
+    }
+
+    async fn find_repository(&self, name: &str) -> anyhow::Result<(Repository, i64)> {
+        let unreadable = || format!("cannot read {name}");
+        let installation = self
+            .github
+            .installation_of(name)
+            .await
+            .with_context(unreadable)?;
+        let api = Api::new(self.github.client(installation)?, name);
+        Ok((
+            api.repository().await.with_context(unreadable)?,
+            installation,
+        ))
     }
 
     /// The repository as GitHub has it now: under its new name, or newly private.
@@ -145,7 +155,7 @@ impl Engine {
                 private: Some(false),
                 default_branch: None,
             };
-            sources.push(self.store.add_source(&source, github::TOKEN).await?);
+            sources.push(self.store.watch_source(&source, github::TOKEN).await?);
         }
         Ok(sources)
     }

@@ -3,6 +3,7 @@
 pub mod attachments;
 mod client;
 mod error;
+mod graphql;
 pub mod pacing;
 mod read;
 pub mod webhook;
@@ -19,7 +20,8 @@ use tokio::sync::OnceCell;
 pub use self::{
     client::{Budget, Client, Page},
     error::{Error, Optional, Result},
-    read::{Api, Repository},
+    read::{Api, FileContents, Repository},
+    write::Performed,
 };
 use crate::{settings::GitHubSettings, thread::User};
 
@@ -32,6 +34,7 @@ pub struct GitHub {
     root: Client,
     installations: Mutex<HashMap<i64, Client>>,
     me: OnceCell<User>,
+    graphql: graphql::GraphQl,
 }
 
 #[derive(Default, Deserialize)]
@@ -91,6 +94,7 @@ impl GitHub {
             ..User::default()
         });
         Ok(Self {
+            graphql: graphql::GraphQl::new(settings)?,
             settings: settings.clone(),
             root,
             installations: Mutex::default(),

@@ -11,9 +11,10 @@ use super::{
     client::{local, segment},
 };
 use crate::{
+    labels::Label,
     plan::action::BODY_ID,
     report::template,
-    thread::{Comment, Event, Issue, Named, User},
+    thread::{Comment, Event, Issue, User},
 };
 
 const MOST_TEMPLATES: usize = 20;
@@ -39,7 +40,10 @@ pub struct Api {
 #[serde(untagged)]
 enum Contents {
     Folder(Vec<FolderEntry>),
-    File { content: Option<String> },
+    File {
+        content: Option<String>,
+        size: Option<u64>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -47,11 +51,36 @@ struct FolderEntry {
     name: String,
 }
 
-fn text_of(encoded: &str) -> String {
-    let bytes = BASE64_STANDARD
-        .decode(encoded.split_whitespace().collect::<String>())
-        .unwrap_or_default();
-    crate::text::read(bytes.as_slice()).unwrap_or_default()
+/// A file on the default branch.
+pub enum FileContents {
+    Text(String),
+    Absent,
+    /// These credentials may not read the repository's files, so nobody knows whether it is there.
+    Forbidden,
+    /// It is there, and this is why it cannot be read.
+    Unreadable(&'static str),
+}
+
+impl From<Contents> for FileContents {
+    fn from(contents: Contents) -> Self {
+        let Contents::File {
+            content: Some(encoded),
+            size,
+        } = contents
+        else {
+            return Self::Unreadable("it is not an ordinary file");
+        };
+        if encoded.is_empty() && size != Some(0) {
+            return Self::Unreadable(
+                "it is over 1 MB, which GitHub does not send; split it with `include`",
+            );
+        }
+        let Ok(bytes) = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>())
+        else {
+            return Self::Unreadable("GitHub sent it damaged");
+        };
+        Self::Text(crate::text::read(bytes.as_slice()).unwrap_or_default())
+    }
 }
 
 impl Api {
@@ -118,14 +147,8 @@ impl Api {
             .collect())
     }
 
-    pub async fn labels(&self) -> Result<Vec<String>> {
-        Ok(self
-            .client
-            .all::<Named>(&self.path("labels"))
-            .await?
-            .into_iter()
-            .map(|label| label.name)
-            .collect())
+    pub async fn labels(&self) -> Result<Vec<Label>> {
+        self.client.all(&self.path("labels")).await
     }
 
     /// Whether someone has the triage role or a higher one. `permission` shows triage as "read", and
@@ -161,49 +184,44 @@ impl Api {
             .any(|user| user.is(me)))
     }
 
-    /// A token for issues alone may not read contents; its repositories then have no files for us.
-    async fn contents(&self, path: &str) -> Result<Option<Contents>> {
+    async fn contents(&self, path: &str) -> Result<Contents> {
         let path = path
             .split('/')
             .filter(|part| !matches!(*part, "" | "." | ".."))
             .map(segment)
             .join("/");
-        match self
-            .client
+        self.client
             .get(&self.path(format!("contents/{path}")))
             .await
-        {
-            Err(Error::Refused { status: 403, .. }) => Ok(None),
-            found => found.optional(),
+    }
+
+    /// Only a 404 means that there is no such file.
+    pub async fn file(&self, path: &str) -> Result<FileContents> {
+        match self.contents(path).await {
+            Ok(contents) => Ok(contents.into()),
+            Err(Error::NotFound) => Ok(FileContents::Absent),
+            Err(Error::Refused { status: 403, .. }) => Ok(FileContents::Forbidden),
+            Err(error) => Err(error),
         }
     }
 
-    /// A file on the default branch.
-    pub async fn file(&self, path: &str) -> Result<Option<String>> {
-        Ok(match self.contents(path).await? {
-            Some(Contents::File { content }) => content.as_deref().map(text_of),
-            _ => None,
-        })
-    }
-
-    /// The name and text of each issue template.
+    /// The name and text of each issue template that can be read.
     pub async fn templates(&self) -> Result<Vec<(String, String)>> {
-        let paths: Vec<String> = match self.contents(template::FOLDER).await? {
-            Some(Contents::File { content }) => {
-                return Ok(vec![(
-                    template::FOLDER.into(),
-                    text_of(&content.unwrap_or_default()),
-                )]);
-            }
-            Some(Contents::Folder(entries)) => entries
+        let paths: Vec<String> = match self.contents(template::FOLDER).await {
+            Ok(Contents::Folder(entries)) => entries
                 .iter()
                 .map(|entry| format!("{}/{}", template::FOLDER, entry.name))
                 .collect(),
-            None => vec![template::SINGLE_FILES[0].into()],
+            Ok(Contents::File { .. }) => vec![template::FOLDER.into()],
+            Err(Error::NotFound) => vec![template::SINGLE_FILES[0].into()],
+            Err(Error::Refused { status: 403, .. }) => Vec::new(),
+            Err(error) => return Err(error),
         };
         let mut templates = Vec::new();
         for path in paths.into_iter().take(MOST_TEMPLATES) {
-            templates.extend(self.file(&path).await?.map(|text| (path, text)));
+            if let FileContents::Text(text) = self.file(&path).await? {
+                templates.push((path, text));
+            }
         }
         Ok(templates)
     }

@@ -6,130 +6,213 @@ use serde_json::{Value, json};
 
 use super::{Api, Error, Result, client::segment};
 use crate::{
+    labels::Label,
     plan::action::Action,
     text::{among, list, quote::code},
     thread::Issue,
 };
 
+/// What came of an action.
+pub enum Performed {
+    Done,
+    LabelCreated(Label),
+    /// GitHub would not add these labels. It has added the action's others.
+    LabelsRefused(Vec<String>),
+    /// GitHub would not do it, and this sentence says so. The rest of the plan goes on.
+    Declined(String),
+}
+
+/// GitHub answers 422 for an archived label, and 403 or 404 to someone who may not set labels.
+fn is_refusal(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::NotFound | Error::Locked | Error::Refused { .. }
+    )
+}
+
 impl Api {
     async fn write<T: DeserializeOwned>(
         &self,
         method: Method,
-        path: String,
+        path: &str,
         body: Value,
     ) -> Result<T> {
+        let body = if body.is_null() { None } else { Some(body) };
         Ok(self
             .client
-            .send(
-                method,
-                &self.path(path),
-                Some(body).filter(|body| !body.is_null()),
-            )
+            .send(method, &self.path(path), body)
             .await?
             .items)
     }
 
-    /// Carries out an action with one request. What GitHub declines of a person's command is returned in words.
-    pub async fn perform(&self, number: i64, action: &Action) -> Result<Option<String>> {
+    async fn write_only(&self, method: Method, path: &str, body: Value) -> Result<()> {
+        self.write::<IgnoredAny>(method, path, body).await?;
+        Ok(())
+    }
+
+    pub async fn perform(&self, number: i64, action: &Action) -> Result<Performed> {
         let issue = format!("issues/{number}");
-        let (method, path, body) = match action {
+        let written = match action {
             Action::CreateLabel {
                 name,
                 color,
                 description,
-            } => (
-                Method::POST,
-                "labels".into(),
-                json!({ "name": name, "color": color, "description": description.as_deref().unwrap_or_default() }),
-            ),
-            Action::AddLabels { labels } => (
-                Method::POST,
-                format!("{issue}/labels"),
-                json!({ "labels": labels }),
-            ),
-            Action::RemoveLabel { label } => (
-                Method::DELETE,
-                format!("{issue}/labels/{}", segment(label)),
-                Value::Null,
-            ),
-            Action::Post { body, .. } => (
-                Method::POST,
-                format!("{issue}/comments"),
-                json!({ "body": body }),
-            ),
-            Action::Edit { comment, body } => (
-                Method::PATCH,
-                format!("issues/comments/{comment}"),
-                json!({ "body": body }),
-            ),
-            Action::Delete { comment } => (
-                Method::DELETE,
-                format!("issues/comments/{comment}"),
-                Value::Null,
-            ),
-            Action::Close {
-                reason,
-                original: None,
-            } => (
-                Method::PATCH,
-                issue,
-                json!({ "state": "closed", "state_reason": reason }),
-            ),
-            Action::Close {
-                reason,
-                original: Some(id),
-            } => (
-                Method::PATCH,
-                issue,
-                json!({ "state": "closed", "state_reason": reason, "duplicate_issue_id": id }),
-            ),
-            Action::Reopen => (Method::PATCH, issue, json!({ "state": "open" })),
-            Action::Retitle { title } => (Method::PATCH, issue, json!({ "title": title })),
-            Action::Unassign { logins } => (
-                Method::DELETE,
-                format!("{issue}/assignees"),
-                json!({ "assignees": logins }),
-            ),
-            Action::Assign { logins } => return self.assign(number, logins).await,
-            Action::Answer(answer) => {
-                return self
-                    .react(number, answer.comment, answer.reaction())
+            } => {
+                return self.create_label(name, color, description.as_deref()).await;
+            }
+            Action::AddLabels { labels } => return self.add_labels(number, labels).await,
+            Action::RemoveLabel { label } => {
+                self.write_only(
+                    Method::DELETE,
+                    &format!("{issue}/labels/{}", segment(label)),
+                    Value::Null,
+                )
+                .await
+            }
+            Action::Post { body, .. } => {
+                self.write_only(
+                    Method::POST,
+                    &format!("{issue}/comments"),
+                    json!({ "body": body }),
+                )
+                .await
+            }
+            Action::Edit { comment, body } => {
+                self.write_only(
+                    Method::PATCH,
+                    &format!("issues/comments/{comment}"),
+                    json!({ "body": body }),
+                )
+                .await
+            }
+            Action::Delete { comment } => {
+                self.write_only(
+                    Method::DELETE,
+                    &format!("issues/comments/{comment}"),
+                    Value::Null,
+                )
+                .await
+            }
+            Action::Close { reason, original } => {
+                let mut change = json!({ "state": "closed", "state_reason": reason });
+                if let Some(id) = original {
+                    change["duplicate_issue_id"] = json!(id);
+                }
+                self.write_only(Method::PATCH, &issue, change).await
+            }
+            Action::Reopen => {
+                self.write_only(Method::PATCH, &issue, json!({ "state": "open" }))
                     .await
-                    .map(|()| None);
             }
+            Action::Retitle { title } => {
+                self.write_only(Method::PATCH, &issue, json!({ "title": title }))
+                    .await
+            }
+            Action::Assign { logins } => return self.assign(number, logins).await,
+            Action::Unassign { logins } => {
+                self.write_only(
+                    Method::DELETE,
+                    &format!("{issue}/assignees"),
+                    json!({ "assignees": logins }),
+                )
+                .await
+            }
+            Action::Answer(answer) => self.react(number, answer.comment, answer.reaction()).await,
         };
-        match (self.write::<IgnoredAny>(method, path, body).await, action) {
-            (Ok(_) | Err(Error::Locked), _)
+        match (written, action) {
+            (Ok(()) | Err(Error::Locked), _) => Ok(Performed::Done),
             // Someone else got there first.
-            | (Err(Error::Refused { status: 422, .. }), Action::CreateLabel { .. })
-            | (Err(Error::NotFound), Action::RemoveLabel { .. } | Action::Edit { .. } | Action::Delete { .. }) => Ok(None),
-            (Err(Error::Refused { status: 422, message }), Action::Reopen | Action::Retitle { .. }) => {
-                Ok(Some(format!("GitHub would not {action}: {}.", code(&message))))
-            }
+            (
+                Err(Error::NotFound),
+                Action::RemoveLabel { .. } | Action::Edit { .. } | Action::Delete { .. },
+            ) => Ok(Performed::Done),
+            (Err(Error::Refused { message, .. }), Action::RemoveLabel { .. })
+            | (
+                Err(Error::Refused {
+                    status: 422,
+                    message,
+                }),
+                Action::Reopen | Action::Retitle { .. },
+            ) => Ok(Performed::Declined(format!(
+                "GitHub would not {action}: {}.",
+                code(&message)
+            ))),
             (Err(error), _) => Err(error),
         }
     }
 
-    /// GitHub drops whom it will not assign, without a word.
-    async fn assign(&self, number: i64, logins: &[String]) -> Result<Option<String>> {
-        let assigned = match self
-            .write::<Issue>(
-                Method::POST,
-                format!("issues/{number}/assignees"),
-                json!({ "assignees": logins }),
-            )
+    async fn create_label(
+        &self,
+        name: &str,
+        color: &str,
+        description: Option<&str>,
+    ) -> Result<Performed> {
+        let label =
+            json!({ "name": name, "color": color, "description": description.unwrap_or_default() });
+        match self.write(Method::POST, "labels", label).await {
+            Ok(created) => Ok(Performed::LabelCreated(created)),
+            // Someone else got there first, or we may not. Adding the label will tell which.
+            Err(error) if is_refusal(&error) => Ok(Performed::Done),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// One refused label fails the whole request, so each is then tried alone.
+    async fn add_labels(&self, number: i64, labels: &[String]) -> Result<Performed> {
+        if self.try_labels(number, labels).await? {
+            return Ok(Performed::Done);
+        }
+        let mut refused = Vec::new();
+        for label in labels {
+            if labels.len() == 1 || !self.try_labels(number, std::slice::from_ref(label)).await? {
+                refused.push(label.clone());
+            }
+        }
+        Ok(if refused.is_empty() {
+            Performed::Done
+        } else {
+            Performed::LabelsRefused(refused)
+        })
+    }
+
+    /// Says whether GitHub added them.
+    async fn try_labels(&self, number: i64, labels: &[String]) -> Result<bool> {
+        let path = format!("issues/{number}/labels");
+        match self
+            .write_only(Method::POST, &path, json!({ "labels": labels }))
             .await
         {
+            Ok(()) => Ok(true),
+            Err(error) if is_refusal(&error) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// GitHub drops whom it will not assign, without a word.
+    async fn assign(&self, number: i64, logins: &[String]) -> Result<Performed> {
+        let path = format!("issues/{number}/assignees");
+        let assigned = match self
+            .write::<Issue>(Method::POST, &path, json!({ "assignees": logins }))
+            .await
+        {
+            Ok(issue) => issue.assignees,
             Err(Error::Refused { status: 422, .. }) => Vec::new(),
-            other => other?.assignees,
+            Err(error) => return Err(error),
         };
-        let dropped = logins
-            .iter()
-            .filter(|login| !among(assigned.iter().map(|user| &user.login), login));
-        let dropped: Vec<_> = dropped.map(|login| code(login)).collect();
+        let mut dropped = Vec::new();
+        for login in logins {
+            if !among(assigned.iter().map(|user| &user.login), login) {
+                dropped.push(code(login));
+            }
+        }
+        if dropped.is_empty() {
+            return Ok(Performed::Done);
+        }
         let rule = "It takes members, collaborators and people who have commented, ten at most";
-        Ok((!dropped.is_empty())
-            .then(|| format!("GitHub would not assign {}. {rule}.", list(&dropped))))
+        Ok(Performed::Declined(format!(
+            "GitHub would not assign {}. {rule}.",
+            list(&dropped)
+        )))
     }
 
     async fn react(&self, number: i64, comment: i64, reaction: Option<&str>) -> Result<()> {
@@ -142,19 +225,19 @@ impl Api {
             .send::<IgnoredAny>(Method::POST, &self.reactions_path(number, comment), body)
             .await
         {
+            Ok(_) => Ok(()),
             // The comment is gone, or its author has blocked us; its commands have run all the same.
-            Ok(_) | Err(Error::NotFound | Error::Locked | Error::Refused { .. }) => Ok(()),
+            Err(error) if is_refusal(&error) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     pub async fn open_issue(&self, title: &str, body: &str) -> Result<()> {
-        self.write::<IgnoredAny>(
+        self.write_only(
             Method::POST,
-            "issues".into(),
+            "issues",
             json!({ "title": title, "body": body }),
         )
         .await
-        .map(drop)
     }
 }

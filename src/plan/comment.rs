@@ -41,6 +41,7 @@ pub fn diagnosis(
     related: &[&Related],
     bugs: &HashMap<String, String>,
     asks: &[Ask],
+    own_page: Option<&str>,
 ) -> Option<String> {
     let lead = diagnosis.lead();
     if lead.is_none() && related.is_empty() && asks.is_empty() {
@@ -86,7 +87,8 @@ pub fn diagnosis(
         ""
     };
     parts.push(format!("<sub>firstlook{rule}{objection}</sub>"));
-    Some(parts.iter().filter(|part| !part.is_empty()).join("\n\n"))
+    let comment = parts.iter().filter(|part| !part.is_empty()).join("\n\n");
+    Some(text::quote::without_mentions_elsewhere(&comment, own_page))
 }
 
 fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {

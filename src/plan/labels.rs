@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{Planner, action::Action, remember};
 use crate::{
     diagnosis::{Diagnosis, Reading},
+    labels::LabelState,
     rules::{Field, version::numbers},
     text::among,
     thread::Named,
@@ -57,7 +58,7 @@ impl Planner<'_> {
         if let Some(lead) = diagnosis.lead() {
             labels.extend(lead.signature.spec.labels.iter().cloned());
         }
-        let labels = labels.into_iter();
+        let labels = labels.iter().filter_map(|label| self.current_name(label));
         labels.unique().collect()
     }
 
@@ -78,7 +79,33 @@ impl Planner<'_> {
         labels
     }
 
-    fn by_person(&self, label: &str, event: &str) -> bool {
+    /// The name under which a label of the rules is used now. `None` if a person has deleted or archived it.
+    pub(super) fn current_name(&self, label: &str) -> Option<String> {
+        match self.label_state(label) {
+            LabelState::Present(_) | LabelState::NeverSeen => Some(label.into()),
+            LabelState::RenamedTo(name) => Some(name.into()),
+            LabelState::Archived | LabelState::Deleted => None,
+        }
+    }
+
+    /// Without a repository, every label is taken to exist.
+    fn label_state<'l>(&'l self, label: &'l str) -> LabelState<'l> {
+        match self.known_labels {
+            Some(known) => known.state(label),
+            None => LabelState::Present(label),
+        }
+    }
+
+    /// Whether the label is there under this name, or may be created.
+    pub(super) fn can_add(&self, label: &str) -> bool {
+        match self.label_state(label) {
+            LabelState::Present(_) => true,
+            LabelState::NeverSeen | LabelState::Deleted => self.rules.triage.create_labels,
+            LabelState::RenamedTo(_) | LabelState::Archived => false,
+        }
+    }
+
+    pub(super) fn by_person(&self, label: &str, event: &str) -> bool {
         self.thread
             .label_event(label)
             .is_some_and(|last| last.event == event && !last.actor.is(&self.thread.me))
@@ -86,6 +113,16 @@ impl Planner<'_> {
 
     /// Claims the labels whose writes landed unseen, and gives up those that a person has changed.
     pub(super) fn review_ownership(&mut self) {
+        let renamed = |labels: &[String]| {
+            let current = labels
+                .iter()
+                .map(|label| self.current_name(label).unwrap_or_else(|| label.clone()));
+            current.collect_vec()
+        };
+        let labels = renamed(&self.record().labels);
+        let yielded = renamed(&self.record().yielded);
+        self.plan.memory.record.labels = labels;
+        self.plan.memory.record.yielded = yielded;
         let adding = std::mem::take(&mut self.plan.memory.adding);
         let landed = adding
             .into_iter()
@@ -119,25 +156,22 @@ impl Planner<'_> {
 
     /// The label as the repository spells it.
     pub(super) fn existing_label(&self, label: &str) -> Option<String> {
-        let Some(known) = self.known_labels else {
-            return Some(label.into());
-        };
-        known
-            .iter()
-            .find(|known| known.eq_ignore_ascii_case(label))
-            .cloned()
+        match self.label_state(label) {
+            LabelState::Present(name) => Some(name.into()),
+            _ => None,
+        }
     }
 
     /// Adds those that are not there yet, creating them where that is allowed, and returns them.
     pub(super) fn add_labels(&mut self, wanted: Vec<String>) -> Vec<String> {
         let mut labels = Vec::new();
-        for name in wanted
-            .into_iter()
-            .filter(|label| !self.issue.has_label(label))
-        {
+        for name in wanted {
+            if self.issue.has_label(&name) {
+                continue;
+            }
             if let Some(existing) = self.existing_label(&name) {
                 labels.push(existing);
-            } else if self.rules.triage.create_labels {
+            } else if self.can_add(&name) {
                 let style = self.rules.label_style(&name);
                 let color = style.color.unwrap_or_else(|| DEFAULT_COLOR.into());
                 self.plan.actions.push(Action::CreateLabel {

@@ -122,20 +122,14 @@ pub fn addresses_reporter(text: &str) -> bool {
         || parse::has(text, "triage", &["needs-information"])
 }
 
-fn last_event<'a>(thread: &'a Thread, names: &[&str]) -> Option<&'a Event> {
-    thread
-        .events
-        .iter()
-        .rfind(|event| names.contains(&event.event.as_str()))
-}
-
 fn has_open_pull_request(thread: &Thread) -> bool {
     let mut sources = thread
         .events
         .iter()
         .filter_map(|event| event.source.as_ref()?.issue.as_ref());
     sources.any(|source| source.pull_request.is_some() && source.is_open())
-        || last_event(thread, &["connected", "disconnected"])
+        || thread
+            .last_event(&["connected", "disconnected"])
             .is_some_and(|event| event.event == "connected")
 }
 
@@ -154,34 +148,113 @@ impl<'a> Planner<'a> {
         )
     }
 
-    fn is_revived(&self) -> bool {
-        let Some(marked) = self.marked_at() else {
-            return false;
-        };
+    /// Whether someone has replied, the reporter has edited, or the issue was reopened, since it was marked.
+    fn is_revived(&self, marked: Timestamp) -> bool {
         // Within one second, a maintainer's comment goes with the label, and anyone else's answers it.
         let is_later = |reply: &Comment| {
             reply.created_at > marked
                 || (reply.created_at == marked && !self.thread.is_maintainer(&reply.user))
         };
-        let last_word = self.people().rfind(|reply| is_later(reply));
-        let reopened =
-            last_event(self.thread, &["reopened"]).is_some_and(|event| event.created_at >= marked);
-        last_word.is_some_and(|reply| !sets_lifecycle(&reply.body))
-            || (reopened && last_word.is_none())
+        if self.thread.reporters_last_edit() > Some(marked) {
+            return true;
+        }
+        match self.people().rfind(|reply| is_later(reply)) {
+            Some(last_word) => !sets_lifecycle(&last_word.body),
+            None => self
+                .thread
+                .last_event(&["reopened"])
+                .is_some_and(|event| event.created_at >= marked),
+        }
     }
 
-    /// Lifts stale and rotten after a person's reply or a reopening, where they are ours to keep.
+    /// Whether the maintainers have taken the issue on since it was marked, in a way that spares it.
+    fn is_accepted(&self, marked: Timestamp) -> bool {
+        let sweep = &self.rules.sweep;
+        let accepts = |event: &Event| match event.event.as_str() {
+            "labeled" => event
+                .label
+                .as_ref()
+                .is_some_and(|label| sweep.protects(&label.name)),
+            kind => matches!(kind, "assigned" | "milestoned"),
+        };
+        let mut events_since = self
+            .thread
+            .events
+            .iter()
+            .filter(|event| event.created_at >= marked);
+        exemption(&self.issue, sweep).is_some() && !self.issue.locked && events_since.any(accepts)
+    }
+
+    /// Whether the issue is closed as done. A sweep may give that reason too, whether it is ours or Prow's.
+    fn is_fixed(&self, marked: Timestamp) -> bool {
+        let is_done =
+            !self.issue.is_open() && self.issue.state_reason.as_deref() == Some("completed");
+        let robots = &self.rules.commands.robots;
+        let by_prow = self.thread.comments.iter().any(|comment| {
+            comment.created_at >= marked
+                && comment.user.is_bot(robots)
+                && parse::has(&comment.body, "close", &[""])
+        });
+        let closed_by_us = self
+            .thread
+            .last_event(&["closed"])
+            .is_some_and(|event| event.actor.is(&self.thread.me));
+        let has_no_notice = self.rules.sweep.close_message.as_deref() == Some("");
+        let by_our_sweep = self.closing_notice().is_some()
+            || (has_no_notice && closed_by_us && !self.is_revived(marked));
+        is_done && !by_prow && !by_our_sweep
+    }
+
+    /// The sweep's closing notice, unless the issue has been reopened since.
+    pub(super) fn closing_notice(&self) -> Option<&'a Comment> {
+        let thread = self.thread;
+        let is_notice = |comment: &&Comment| {
+            thread
+                .our_key(comment)
+                .is_some_and(|key| key.starts_with("closed:"))
+        };
+        let notice = thread.comments.iter().rfind(is_notice)?;
+        let was_reopened = thread
+            .last_event(&["reopened"])
+            .is_some_and(|event| event.created_at >= notice.created_at);
+        if was_reopened { None } else { Some(notice) }
+    }
+
+    /// Lifts stale and rotten from an issue that is no longer idle, and says whether it did.
     pub fn revive(&mut self) -> bool {
-        let (rules, sweep) = (self.rules, &self.rules.sweep);
-        let is_ours = (sweep.enabled || Family::Lifecycle.is_on(&rules.commands))
+        let sweep = &self.rules.sweep;
+        let is_ours = (sweep.enabled || Family::Lifecycle.is_on(&self.rules.commands))
             && sweep.revive
             && !self.record().off;
-        let just_set = stage(&self.issue, sweep) != stage(&self.thread.issue, sweep);
-        let revived = is_ours && !just_set && self.issue.is_open() && self.is_revived();
-        if revived {
+        let just_changed = stage(&self.issue, sweep) != stage(&self.thread.issue, sweep);
+        let Some(marked) = self.marked_at() else {
+            return false;
+        };
+        if !is_ours || just_changed {
+            return false;
+        }
+        if self.issue.is_open() && self.is_revived(marked) {
+            self.lift_lifecycle();
+            return true;
+        }
+        let is_settled = if self.issue.is_open() {
+            self.is_accepted(marked)
+        } else {
+            self.is_fixed(marked)
+        };
+        if is_settled {
+            self.remove_label(&sweep.stale_label);
+            self.remove_label(&sweep.rotten_label);
+        }
+        is_settled
+    }
+
+    pub(super) fn reopen(&mut self) {
+        if !self.issue.is_open() {
+            self.issue.state = "open".into();
+            self.plan.actions.push(Action::Reopen);
             self.lift_lifecycle();
         }
-        revived
     }
 
     pub(super) fn lift_lifecycle(&mut self) {
@@ -200,6 +273,7 @@ impl<'a> Planner<'a> {
     pub(super) fn close(&mut self, reason: CloseReason, original: Option<i64>) {
         if self.issue.is_open() {
             self.issue.state = "closed".into();
+            self.issue.state_reason = Some(reason.as_str().into());
             self.plan.actions.push(Action::Close { reason, original });
         }
     }
@@ -231,12 +305,14 @@ impl<'a> Planner<'a> {
                 "a notice cannot be posted in labels mode",
             ),
             (
-                last_event(thread, &["pinned", "unpinned"])
+                thread
+                    .last_event(&["pinned", "unpinned"])
                     .is_some_and(|event| event.event == "pinned"),
                 "pinned",
             ),
             (has_open_pull_request(thread), "it has an open pull request"),
             (is_original, "it is the original of a duplicate"),
+            (self.issue.has_open_sub_issues(), "it has open sub-issues"),
         ];
         let spared = exemption(&self.issue, sweep).or_else(|| {
             reasons
@@ -257,16 +333,25 @@ impl<'a> Planner<'a> {
         let Some((step, days)) = next_step(&self.issue, sweep) else {
             return Verdict::Spared("no step is left".into());
         };
+        let label = if step == Step::Stale {
+            &sweep.stale_label
+        } else {
+            &sweep.rotten_label
+        };
+        if step != Step::Close && !self.can_add(label) {
+            return Verdict::Spared(format!("the repository has no label {label} to add"));
+        }
         let lifted = [&sweep.stale_label, &sweep.rotten_label]
             .into_iter()
             .filter_map(|label| thread.label_event(label));
         let events = lifted
-            .chain(last_event(thread, &["reopened"]))
+            .chain(thread.last_event(&["reopened"]))
             .map(|event| event.created_at);
         let comments = self
             .people()
             .filter(|reply| is_activity(&reply.body))
             .map(|reply| reply.created_at)
+            .chain(thread.reporters_last_edit())
             .chain([handed_over]);
         let since = events
             .chain(comments.filter(|_| !sweep.ignore_updates))
@@ -283,27 +368,33 @@ impl<'a> Planner<'a> {
 
     /// When the issue became the reporter's to move, or `None` if it is not theirs.
     fn handed_over(&self) -> Option<Timestamp> {
-        let (thread, scope) = (self.thread, self.rules.sweep.scope);
-        let mut since_reporter = self
-            .people()
-            .rev()
-            .take_while(|reply| !thread.is_reporter(&reply.user));
-        let spoken = since_reporter
-            .any(|reply| thread.is_maintainer(&reply.user) && addresses_reporter(&reply.body));
-        let reporters_last = self
-            .people()
-            .rfind(|reply| thread.is_reporter(&reply.user))
-            .map(|reply| reply.created_at);
-        let asked = thread
-            .label_event(&self.rules.triage.needs_information)
-            .filter(|event| {
-                scope == SweepScope::NeedsInformation
-                    && !event.actor.is(&thread.me)
-                    && Some(event.created_at) > reporters_last
-            });
-        asked
-            .map(|event| event.created_at)
-            .or((spoken || scope == SweepScope::All).then_some(thread.issue.created_at))
+        let thread = self.thread;
+        let scope = self.rules.sweep.scope;
+        // A colleague may answer for the reporter, and nothing tells a colleague from any other outsider.
+        let is_answer = |reply: &&Comment| {
+            thread.is_reporter(&reply.user)
+                || (!thread.is_maintainer(&reply.user) && parse::has_prose(&reply.body))
+        };
+        let answer = self.people().rfind(is_answer);
+        let edited_at = thread.reporters_last_edit();
+        let answered_at = answer.map(|reply| reply.created_at).max(edited_at);
+        if scope == SweepScope::NeedsInformation
+            && let Some(asked) = thread.label_event(&self.rules.triage.needs_information)
+            && !asked.actor.is(&thread.me)
+            && Some(asked.created_at) > answered_at
+        {
+            return Some(asked.created_at);
+        }
+        let has_last_word = |reply: &Comment| {
+            thread.is_maintainer(&reply.user)
+                && addresses_reporter(&reply.body)
+                && answer.is_none_or(|answer| reply.id > answer.id)
+                && Some(reply.created_at) > edited_at
+        };
+        if scope == SweepScope::All || self.people().any(has_last_word) {
+            return Some(thread.issue.created_at);
+        }
+        None
     }
 
     /// The notice goes first and is keyed by its cycle, so that a retry neither skips nor repeats it.
@@ -314,12 +405,6 @@ impl<'a> Planner<'a> {
             Step::Rotten => ("rotten", &sweep.rotten_message, Some(&sweep.rotten_label)),
             Step::Close => ("closed", &sweep.close_message, sweep.close_label.as_ref()),
         };
-        if step != Step::Close
-            && !self.rules.triage.create_labels
-            && label.is_some_and(|label| self.existing_label(label).is_none())
-        {
-            return;
-        }
         let notice = custom.clone().unwrap_or_else(|| self.notice(step));
         if !notice.is_empty() {
             self.say_once(format!("{name}:{}", since.as_second()), &notice);
@@ -362,9 +447,11 @@ impl<'a> Planner<'a> {
                  anyone else can open a new issue."
                     .into()
             }
-            Step::Close => {
-                "Closed for lack of activity. If it still happens, please say so here or open a new issue.".into()
+            Step::Close if sweep.revive => {
+                "Closed for lack of activity. If it still happens, a reply from the reporter reopens it; \
+                 anyone else can open a new issue.".into()
             }
+            Step::Close => "Closed for lack of activity. If it still happens, please open a new issue.".into(),
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod comment;
 mod labels;
 pub mod lifecycle;
 pub mod marker;
+mod replies;
 mod secrets;
 mod triage;
 
@@ -23,6 +24,7 @@ use self::{
     marker::{DIAGNOSIS, Marker, Record},
 };
 use crate::{
+    labels::RepositoryLabels,
     rules::{Rules, policy::Mode},
     thread::{Comment, Issue, Thread},
 };
@@ -44,6 +46,8 @@ pub struct Memory {
     pub heard: Vec<(i64, String, Timestamp)>,
     /// The last comment that withdrew a finding, which must not withdraw the next one on a retry.
     pub withdrawn_by: Option<i64>,
+    /// The reporter's last reply that has had its effect.
+    pub last_reply: i64,
 }
 
 impl Memory {
@@ -131,13 +135,15 @@ pub struct Plan {
     pub comment: Option<String>,
     /// The number of the issue that this one was just closed in favour of.
     pub duplicate_of: Option<i64>,
+    /// The reporter's reply that has had its effect once all the actions are done.
+    pub handled_reply: Option<i64>,
 }
 
 pub struct Planner<'a> {
     thread: &'a Thread,
     rules: &'a Rules,
     /// The repository's labels, where there is a repository.
-    known_labels: Option<&'a [String]>,
+    known_labels: Option<&'a RepositoryLabels>,
     now: Timestamp,
     /// What was posted before this was posted before firstlook came.
     watched_since: Timestamp,
@@ -148,6 +154,8 @@ pub struct Planner<'a> {
     requested: bool,
     /// The comment must be brought up to date even on a closed issue.
     revised: bool,
+    /// `/firstlook off` has just been given, which the comment's marker must come to show.
+    silenced: bool,
     /// Answers that depend on the diagnosis, with whether each asked for it.
     waiting: Vec<(Answer, bool)>,
 }
@@ -157,7 +165,7 @@ impl<'a> Planner<'a> {
         thread: &'a Thread,
         rules: &'a Rules,
         mut memory: Memory,
-        known_labels: Option<&'a [String]>,
+        known_labels: Option<&'a RepositoryLabels>,
         now: Timestamp,
         watched_since: Timestamp,
     ) -> Self {
@@ -197,6 +205,7 @@ impl<'a> Planner<'a> {
             plan,
             requested: false,
             revised: false,
+            silenced: false,
             waiting: Vec::new(),
         }
     }
@@ -244,6 +253,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn finish(mut self) -> Plan {
+        self.record_silence();
         self.plan.actions.extend(
             self.waiting
                 .into_iter()

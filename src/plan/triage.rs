@@ -7,7 +7,7 @@ use super::{
     action::Action,
     commands::parse,
     comment::{self, Ask, References},
-    marker::{DIAGNOSIS, Marker},
+    marker::{self, DIAGNOSIS, Marker},
     remember,
 };
 use crate::{
@@ -42,7 +42,7 @@ impl<'a> Planner<'a> {
     pub fn wants_diagnosis(&self) -> bool {
         let memory = &self.plan.memory;
         let is_routine = self.issue.is_open() && !self.issue.locked && !self.is_skipped();
-        memory.enrolled && !memory.record.off && (is_routine || self.requested || self.revised)
+        memory.enrolled && (self.revised || (!memory.record.off && (is_routine || self.requested)))
     }
 
     /// The comments that are part of the report, with whether their text is, or only their attachments.
@@ -68,7 +68,10 @@ impl<'a> Planner<'a> {
         let speaks = self.may_comment() && !labels_suffice && !was_deleted;
         let shows_likeness = !among(&record.withdrawn, LIKENESS);
 
-        let asks = if speaks {
+        // Once it is off, a withdrawal only takes things away.
+        let is_off = record.off;
+
+        let asks = if speaks && !is_off {
             self.asks(diagnosis)
         } else {
             Vec::new()
@@ -76,7 +79,10 @@ impl<'a> Planner<'a> {
         self.review_ownership();
         let mut wanted = self.labels_for(diagnosis);
         if self.is_waiting(&asks) {
-            wanted.push(self.rules.triage.needs_information.clone());
+            wanted.extend(self.current_name(&self.rules.triage.needs_information));
+        }
+        if is_off {
+            wanted.retain(|label| self.issue.has_label(label));
         }
         self.settle_labels(&wanted);
         self.plan.labels = wanted;
@@ -87,8 +93,14 @@ impl<'a> Planner<'a> {
             .iter()
             .filter(|other| shows_likeness && (other.suggested || requested))
             .collect_vec();
-        let text =
-            comment::diagnosis(diagnosis, &related, &references.bugs, &asks).filter(|_| speaks);
+        let text = comment::diagnosis(
+            diagnosis,
+            &related,
+            &references.bugs,
+            &asks,
+            self.issue.html_url.as_deref(),
+        )
+        .filter(|_| speaks && !is_off);
         self.answer_requests(diagnosis, existing, text.is_some());
         let cause = diagnosis
             .cause()
@@ -123,6 +135,17 @@ impl<'a> Planner<'a> {
                 format!("cause:{}", cause.id),
                 &comment::new_cause(&cause.title, &self.link_to(existing)),
             );
+        }
+    }
+
+    /// Puts a new `off` into the comment's marker, unless the comment has been planned already.
+    pub(super) fn record_silence(&mut self) {
+        if self.silenced
+            && self.plan.comment.is_none()
+            && let Some(comment) = self.thread.our_post(DIAGNOSIS)
+        {
+            let lead = Marker::of(&comment.body).and_then(|marker| marker.lead);
+            self.write_comment(marker::text(&comment.body), lead);
         }
     }
 
@@ -190,7 +213,9 @@ impl<'a> Planner<'a> {
 
     fn maintainer_joined(&self) -> bool {
         let mut replies = self.thread.replies(&self.rules.commands.robots);
-        replies.any(|reply| self.thread.is_maintainer(&reply.user) && parse::has_prose(&reply.body))
+        let has_spoken = replies
+            .any(|reply| self.thread.is_maintainer(&reply.user) && parse::has_prose(&reply.body));
+        has_spoken || self.by_person(&self.rules.triage.needs_information, "labeled")
     }
 
     /// Any reply from the reporter ends the wait.

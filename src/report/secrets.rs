@@ -78,6 +78,9 @@ fn looks_random(value: &str) -> bool {
     if regex!(r"(?i-u)^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$").is_match(value) {
         return !regex!("0000|1234").is_match(value);
     }
+    if has_mixed_case(value) && value.contains(char::is_numeric) {
+        return true;
+    }
     let mut parts = value.split(|c: char| !c.is_ascii_alphanumeric());
     parts.any(|part| {
         let switches = part
@@ -223,10 +226,11 @@ pub fn redact(text: &str, rules: &Rules) -> Redacted {
 
     let mut lines = Vec::new();
     for (number, line) in (0..).zip(text.split('\n')) {
-        match to_mask_by_line.get(&number) {
-            Some(to_mask) => lines.push(mask_line(line, to_mask)),
-            None => lines.push(line.to_owned()),
+        let mut to_mask = to_mask_by_line.remove(&number).unwrap_or_default();
+        if rules.wording.secret_cues.any_in(line) {
+            to_mask.extend(password_like_words(line));
         }
+        lines.push(mask_line(line, &to_mask));
     }
     Redacted {
         text: values.mask(&without_private_keys(&lines.join("\n"))),
@@ -235,8 +239,29 @@ pub fn redact(text: &str, rules: &Rules) -> Redacted {
     }
 }
 
+/// The words that mix digits with both cases of letters, or with the signs that people put into passwords.
+fn password_like_words(line: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for word in regex!(r#"[^\s"'`,;:=\\]{8,}"#)
+        .find_iter(line)
+        .map(|word| word.as_str())
+    {
+        let is_mixed =
+            word.contains(char::is_uppercase) || word.contains(['!', '#', '$', '%', '^', '*']);
+        let has_letter_and_digit =
+            word.contains(char::is_lowercase) && word.contains(char::is_numeric);
+        if is_mixed && has_letter_and_digit && !word.contains('/') && !is_code(word) {
+            words.push(word.to_owned());
+        }
+    }
+    words
+}
+
 /// Patterns see a line without its escapes and colour codes, so a value may be spelled otherwise in the raw line.
 fn mask_line(line: &str, values: &BTreeSet<String>) -> String {
+    if values.is_empty() {
+        return line.into();
+    }
     let masked = mask_values(line, values);
     let cleaned = String::from_utf8_lossy(&clean(masked.as_bytes())).into_owned();
     let masked_again = mask_values(&cleaned, values);

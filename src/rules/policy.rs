@@ -141,6 +141,17 @@ pub enum CloseReason {
     Duplicate,
 }
 
+impl CloseReason {
+    /// As GitHub's `state_reason` spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::NotPlanned => "not_planned",
+            Self::Duplicate => "duplicate",
+        }
+    }
+}
+
 pub const FROZEN: &str = "lifecycle/frozen";
 pub const HELP_WANTED: &str = "help wanted";
 pub const GOOD_FIRST_ISSUE: &str = "good first issue";

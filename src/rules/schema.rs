@@ -224,6 +224,7 @@ pub struct Wording {
     pub request_openers: Words,
     pub placeholders: Words,
     pub default_secrets: Vec<String>,
+    pub secret_cues: Words,
     pub non_answers: Words,
     pub advisories: Words,
     pub everyday_words: Vec<String>,

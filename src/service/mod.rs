@@ -167,7 +167,9 @@ async fn keep_discovering(worker: &Worker) {
 }
 
 async fn start_timers(worker: &Worker, started: &mut Vec<i64>) -> anyhow::Result<()> {
-    let sources = worker.engine.store.sources().await?;
+    let mut sources = worker.engine.store.sources().await?;
+    worker.engine.forget_all_but(&sources);
+    sources.retain(store::Source::is_watched);
     let timers = |source: &store::Source| {
         if source.is_tracker() {
             &[Task::Sync][..]
@@ -186,7 +188,6 @@ async fn start_timers(worker: &Worker, started: &mut Vec<i64>) -> anyhow::Result
         })
         .collect();
     worker.engine.store.enqueue(wishes).await?;
-    worker.engine.forget_all_but(&sources);
     worker.wake();
     *started = sources.iter().map(|source| source.id).collect();
     Ok(())
@@ -203,13 +204,13 @@ async fn discover(engine: &Engine) -> anyhow::Result<()> {
         engine.store.remove_source(dropped.id).await?;
     }
     engine.github.me().await?;
-    for name in engine
-        .settings
-        .repositories
-        .iter()
-        .filter(|name| !crate::text::among(known.iter().map(|source| &source.name), name))
-    {
-        engine.source_named(name).await?;
+    for name in &engine.settings.repositories {
+        if !known
+            .iter()
+            .any(|source| source.is_watched() && source.name.eq_ignore_ascii_case(name))
+        {
+            engine.watch_named(name).await?;
+        }
     }
     if !engine.github.is_app() {
         return Ok(());
@@ -230,7 +231,10 @@ async fn discover(engine: &Engine) -> anyhow::Result<()> {
         {
             Ok(listed) => {
                 for repository in listed.iter().flatten() {
-                    engine.store.add_source(repository, installation.id).await?;
+                    engine
+                        .store
+                        .watch_source(repository, installation.id)
+                        .await?;
                     unlisted.retain(|source| source.id != repository.id);
                 }
                 unlisted

@@ -65,6 +65,15 @@ impl Worker {
             // A read right after the delivery may reach a replica of GitHub's that lags.
             (Some(Error::NotFound), Task::Issue(_)) if job.attempts < 3 => Err(error),
             (Some(refusal), Task::Issue(number)) if refusal.is_gone() => {
+                // GitHub also answers 404 to a write that we have no right to, so only a read can tell.
+                if !engine
+                    .api(source)?
+                    .issue(number)
+                    .await
+                    .is_err_and(|error| error.is_gone())
+                {
+                    return Err(error);
+                }
                 tracing::info!("the issue is gone");
                 engine
                     .store

@@ -191,7 +191,7 @@ impl Store {
                 Hint::Issue(hint) => {
                     let source = hint.repository.id;
                     if seen.insert(source)
-                        && sources::upsert(&mut transaction, &hint.repository, hint.installation)
+                        && sources::watch(&mut transaction, &hint.repository, hint.installation)
                             .await?
                     {
                         wishes.extend(timers_of(source));
@@ -221,7 +221,7 @@ impl Store {
                 } => {
                     for repository in added {
                         let is_new =
-                            sources::upsert(&mut transaction, repository, *installation).await?;
+                            sources::watch(&mut transaction, repository, *installation).await?;
                         wishes.extend(
                             timers_of(repository.id)
                                 .filter(|wish| is_new || wish.task == Task::CatchUp),

@@ -21,7 +21,10 @@ pub use self::{
 };
 
 /// Released migrations are never edited; a change is a new file.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+];
 pub const IN_MEMORY: &str = "sqlite::memory:";
 
 pub type Result<T> = sqlx::Result<T>;

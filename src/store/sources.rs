@@ -15,11 +15,17 @@ pub struct Source {
     private: i64,
     first_seen: i64,
     pub revision: i64,
+    watched: i64,
 }
 
 impl Source {
     pub fn is_private(&self) -> bool {
         self.private != 0
+    }
+
+    /// Whether the service works on it. Only a delivery, an installation or the settings make it so.
+    pub fn is_watched(&self) -> bool {
+        self.watched != 0
     }
 
     pub fn is_tracker(&self) -> bool {
@@ -31,37 +37,56 @@ impl Source {
     }
 }
 
-/// Adds a repository or brings it up to date, and says whether it is new.
-pub(super) async fn upsert(
+/// Adds a repository, unwatched, or brings it up to date.
+async fn upsert(
+    connection: &mut AnyConnection,
+    repository: &Repository,
+    installation: i64,
+) -> Result<()> {
+    // A delivery from a repository's own hook names no installation.
+    let sql = "INSERT INTO sources (id, name, installation, private, first_seen, watched) VALUES ($1, $2, $3, $4, $5, 0)
+        ON CONFLICT (id) DO UPDATE
+        SET name = $2, private = $4, installation = CASE WHEN $3 = $6 THEN sources.installation ELSE $3 END
+        WHERE sources.name <> $2 OR sources.private <> $4 OR (sources.installation <> $3 AND $3 <> $6)";
+    query(sql)
+        .bind(repository.id)
+        .bind(&repository.full_name)
+        .bind(installation)
+        .bind(i64::from(repository.private.unwrap_or(true)))
+        .bind(now())
+        .bind(TOKEN)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+/// The same, and has the service work on it. Says whether that starts now.
+pub(super) async fn watch(
     connection: &mut AnyConnection,
     repository: &Repository,
     installation: i64,
 ) -> Result<bool> {
-    let bound = |sql: &'static str| {
-        query(sql)
-            .bind(repository.id)
-            .bind(&repository.full_name)
-            .bind(installation)
-            .bind(i64::from(repository.private.unwrap_or(true)))
-    };
-    let insert = "INSERT INTO sources (id, name, installation, private, first_seen) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
-    let is_new = bound(insert)
+    upsert(connection, repository, installation).await?;
+    // Its issues so far are from before firstlook was installed, however long ago a command first read them.
+    let sql = "UPDATE sources SET watched = 1, first_seen = $2 WHERE id = $1 AND watched = 0";
+    let updated = query(sql)
+        .bind(repository.id)
         .bind(now())
-        .execute(&mut *connection)
-        .await?
-        .rows_affected()
-        > 0;
-    // A delivery from a repository's own hook names no installation.
-    let update =
-        "UPDATE sources SET name = $2, installation = CASE WHEN $3 = $5 THEN installation ELSE $3 END, private = $4
-        WHERE id = $1 AND (name <> $2 OR private <> $4 OR (installation <> $3 AND $3 <> $5))";
-    bound(update).bind(TOKEN).execute(connection).await?;
-    Ok(is_new)
+        .execute(connection)
+        .await?;
+    Ok(updated.rows_affected() > 0)
 }
 
 impl Store {
     pub async fn add_source(&self, repository: &Repository, installation: i64) -> Result<Source> {
         upsert(&mut *self.pool.acquire().await?, repository, installation).await?;
+        self.source(repository.id)
+            .await?
+            .ok_or(sqlx::Error::RowNotFound)
+    }
+
+    pub async fn watch_source(&self, repository: &Repository, installation: i64) -> Result<Source> {
+        watch(&mut *self.pool.acquire().await?, repository, installation).await?;
         self.source(repository.id)
             .await?
             .ok_or(sqlx::Error::RowNotFound)

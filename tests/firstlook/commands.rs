@@ -3,7 +3,7 @@
 use firstlook::{plan::commands::table, rules::policy::Commands};
 use serde_json::json;
 
-use crate::support::{Scene, assert_has, assert_lacks, github::Fault};
+use crate::support::{Scene, assert_has, assert_lacks, github::Fault, world::user};
 
 const PROW: &str = "[commands]\nprow = true\nadditional_labels = ['needs review']\n";
 
@@ -99,7 +99,7 @@ async fn they_work_in_a_new_issues_body_but_not_from_robots_or_pasted_paths() {
     scene
         .say(
             "alice",
-            "/usr/bin/oc get nodes\n/tmp is full\n/close/to/the/edge\n/close enough for me",
+            "/usr/bin/oc get nodes\n/tmp is full\n/close/to/the/edge",
         )
         .await;
     assert_eq!(scene.writes(), writes);
@@ -200,6 +200,9 @@ async fn accident_1_code_quotes_and_html_hold_no_commands() {
         "a <!--\n\n/close\n-->",
         "<pre>\n/close\n</pre>",
         "`a\n/close\n`",
+        "<blockquote>\n\n/close\n\n</blockquote>",
+        "<details><summary>They said</summary>\n\n/close\n\n</details>",
+        "<DETAILS>\n\n<details>\n\n</details>\n\n/close",
     ] {
         scene.say("maint", text).await;
     }
@@ -302,4 +305,52 @@ async fn accident_9_a_failed_check_of_rights_is_retried() {
         .await;
     assert_eq!(scene.issue(1)["state"], "closed");
     assert_lacks(&scene.posts(1).concat(), "only");
+}
+
+#[tokio::test]
+async fn a_command_with_a_remark_is_run_or_answered() {
+    let scene = with_an_issue(PROW).await;
+    for (command, reason) in [
+        ("/close duplicate", "duplicate"),
+        ("/close fixed in 2.5", "completed"),
+        (
+            "<details>\n\nA log\n\n</details>\n\n/close as not planned.",
+            "not_planned",
+        ),
+    ] {
+        scene.say("maint", command).await;
+        assert_eq!(scene.issue(1)["state_reason"], reason);
+        scene.say("alice", "/reopen, it still happens").await;
+    }
+    scene.say("alice", "/close enough for me").await;
+    assert_eq!(scene.issue(1)["state"], "open");
+    assert_has(&scene.last_post(1), "write `/close` alone, or with");
+    scene.say("alice", "/help me please").await;
+    assert!(scene.labels(1).is_empty());
+}
+
+#[tokio::test]
+async fn a_sentence_after_assign_names_nobody() {
+    let scene = with_an_issue(PROW).await;
+    scene.say("bob", "/assign I will take this").await;
+    scene.say("bob", "/assign @maint please have a look").await;
+    assert_eq!(
+        scene.issue(1)["assignees"],
+        json!([user("bob"), user("maint")])
+    );
+    assert!(scene.posts(1).is_empty());
+    scene.say("bob", "/assign somebody from docs").await;
+    assert_has(&scene.last_post(1), "write each login with an @");
+}
+
+#[tokio::test]
+async fn a_prefixed_label_may_have_spaces() {
+    let scene = with_an_issue(PROW).await;
+    scene
+        .github
+        .with(|repo| repo.labels.push("area/cloud provider".into()));
+    scene.say("bob", "/area \"cloud provider\" docs").await;
+    assert_eq!(scene.labels(1), ["area/Docs", "area/cloud provider"]);
+    scene.say("bob", "/remove-area cloud provider").await;
+    assert_eq!(scene.labels(1), ["area/Docs"]);
 }

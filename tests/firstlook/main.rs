@@ -6,6 +6,7 @@ mod commands;
 mod diagnose;
 mod duplicates;
 mod faults;
+mod labels;
 mod maintainers;
 mod manners;
 mod operating;

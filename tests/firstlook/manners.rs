@@ -369,3 +369,21 @@ async fn a_label_that_a_command_removed_stays_off() {
     scene.act(|repo| repo.edit(1, ONLY_A_SYMPTOM)).await;
     assert_eq!(scene.labels(1), ["platform/aws"]);
 }
+
+#[tokio::test]
+async fn a_withdrawal_counts_with_a_remark_and_beside_off() {
+    for comments in [
+        &["/firstlook wrong, it was DNS"][..],
+        &["/firstlook wrong\n/firstlook off"],
+        &["/firstlook off\n/firstlook wrong"],
+        &["/firstlook off. Enough!", "/firstlook wrong"],
+    ] {
+        let scene = Scene::serving("").await;
+        scene.open("No workers", NO_WORKERS).await;
+        for comment in comments {
+            scene.say("maint", comment).await;
+        }
+        assert_eq!(scene.posts(1).len(), 1, "{comments:?}");
+        assert_lacks(&scene.last_post(1), "Likely cause");
+    }
+}

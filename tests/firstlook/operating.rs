@@ -1,6 +1,8 @@
 //! Settings, logs, metrics and `doctor`.
 
-use crate::support::{Desk, NO_WORKERS, SECRET, Scene, assert_has, assert_lacks};
+use crate::support::{
+    Desk, NO_WORKERS, SECRET, Scene, assert_has, assert_lacks, github::Fault, world::Repo,
+};
 
 #[tokio::test]
 async fn a_dry_run_logs_its_plans_and_leaves_no_command_for_later() {
@@ -79,4 +81,78 @@ fn wrong_settings_are_named() {
     assert_lacks(&printed, "hunter2");
     desk.set("GITHUB__APP_ID", "one");
     assert_has(&desk.run("doctor").failed(), "github.app_id");
+}
+
+#[tokio::test]
+async fn reading_a_repository_by_hand_does_not_make_the_service_work_there() {
+    let mut scene = Scene::new().await;
+    scene.use_token("maint-token");
+    let mut theirs = Repo::new(2, "other/theirs");
+    theirs.open("bob", "No workers", NO_WORKERS);
+    scene.github.world().repos.push(theirs);
+    for command in [
+        "diagnose other/theirs#1",
+        "sync other/theirs",
+        "sweep other/theirs",
+        "sync acme/widget",
+    ] {
+        scene.run(command).await.ok();
+    }
+    scene.github.world().requests.clear();
+    scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    scene.desk.set("REPOSITORIES", "acme/widget");
+    scene.start().await;
+    scene
+        .github
+        .until(|world| !world.repos[0].threads[&1].comments.is_empty())
+        .await;
+    scene.service().settle().await;
+    assert_eq!(scene.github.world().count("other/theirs"), 0);
+}
+
+#[tokio::test]
+async fn rules_that_cannot_be_read_do_not_end_shadow_mode() {
+    const SHADOW: &str = "[triage]\nmode = 'shadow'\n";
+    let mut scene = Scene::serving(SHADOW).await;
+    scene.open("No workers", NO_WORKERS).await;
+    scene
+        .act(|repo| repo.push_rules(&format!("{SHADOW}#{}", "-".repeat(1_000_000))))
+        .await;
+    scene.open("Too large", NO_WORKERS).await;
+    for _ in 0..50 {
+        scene.github.fail(
+            "contents/",
+            Fault::Refuse(403, "Resource not accessible by integration"),
+        );
+    }
+    scene.start().await;
+    scene.open("Forbidden", NO_WORKERS).await;
+    assert_eq!(scene.writes(), 0);
+
+    scene.take_service().kill().await;
+    scene.new_database().await;
+    let never_read = scene.run("diagnose acme/widget#1 --apply").await.failed();
+    assert_has(
+        &never_read,
+        "cannot read .github/firstlook.toml: the credentials need the permission to read contents",
+    );
+    assert_eq!(scene.writes(), 0);
+}
+
+#[tokio::test]
+async fn a_rehearsed_duplicate_is_not_stored_as_done() {
+    let scene = Scene::serving("[triage]\nmode = 'shadow'").await;
+    scene.open("First", "Text").await;
+    scene.open("Second", "Text").await;
+    scene
+        .act(|repo| repo.comment(2, "maint", "/duplicate #1"))
+        .await;
+    let marked = "SELECT COUNT(*) FROM history WHERE state <> 1 OR duplicate_of IS NOT NULL";
+    let marked: i64 = sqlx::query_scalar(marked)
+        .fetch_one(&mut scene.database().await)
+        .await
+        .unwrap();
+    assert_eq!(marked, 0);
 }

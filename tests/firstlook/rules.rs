@@ -181,3 +181,16 @@ fn a_repositorys_file_is_laid_over_the_pack() {
         "92 signatures",
     );
 }
+
+#[test]
+fn a_link_to_another_projects_issue_leaves_no_mention_there() {
+    let mut desk = Desk::new();
+    let rules = "[[signatures]]\nid = 'a'\ntitle = 'T'\nany = ['it wobbles']\nlinks = ['https://github.com/a/b/pull/14']";
+    desk.write("rules.toml", rules);
+    desk.set("RULES", "rules.toml");
+    let found = desk.diagnose("a.md", "ERROR it wobbles");
+    assert_has(
+        found["comment"].as_str().unwrap(),
+        "- [a/b#14](https://redirect.github.com/a/b/pull/14)",
+    );
+}

@@ -52,6 +52,13 @@ fn a_credential_is_warned_of_and_never_quoted() {
             "az login --service-principal -u app -p {} --tenant t",
             PASSWORD,
         ),
+        (
+            "password",
+            "podman login r.test \\\n  -u bob \\\n  -p='{}'",
+            PASSWORD,
+        ),
+        ("password", "open app:{}@tcp(db:3306)/app", PASSWORD),
+        ("password", "CREATE USER app IDENTIFIED BY '{}';", PASSWORD),
         ("password", "oreg_auth_password={}", RANDOM),
         ("password", "docker login -u bob -p {} r.test", RANDOM),
         ("password", "curl -s -u admin:{}", RANDOM),
@@ -127,6 +134,7 @@ fn what_only_might_be_a_secret_is_masked_without_a_warning() {
         ("https://github.com/a/b/issues/1?email_token={}", RANDOM),
         (r#"FLAG: --storage-driver-password="{}""#, "root"),
         ("session={}", "4f9c0a77b1"),
+        ("The login page refuses {} for me", "Tr0ub4dor3"),
         ("secret: {}", "opensesame"),
     ];
     let desk = Desk::new();

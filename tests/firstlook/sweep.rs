@@ -238,3 +238,89 @@ async fn ten_thousand_issues_with_nothing_due_cost_a_handful_of_requests() {
     );
     assert_eq!(scene.writes(), 0);
 }
+
+#[tokio::test]
+async fn an_edit_a_colleagues_answer_and_open_sub_issues_keep_the_sweep_away() {
+    for lacks_graphql in [false, true] {
+        let scene = scene_with(ON).await;
+        scene.github.world().lacks_graphql = lacks_graphql;
+        scene.github.with(|repo| {
+            for _ in 1..=4 {
+                answered(repo, 200);
+            }
+            repo.back(190, |repo| {
+                repo.edit(1, "Version 4.2");
+                repo.comment(2, "bob", "I work with Alice; it is 4.2");
+            });
+            repo.threads.get_mut(&3).unwrap().issue["sub_issues_summary"] =
+                json!({ "total": 2, "completed": 1 });
+            repo.threads.get_mut(&4).unwrap().issue["sub_issues_summary"] =
+                json!({ "total": 2, "completed": 2 });
+        });
+        assert_has(
+            &sweep_after(&scene, 0).await,
+            "1 changed, 2 waiting on the maintainers, 1 spared",
+        );
+        assert_eq!(scene.labels(4), ["lifecycle/stale"]);
+    }
+}
+
+#[tokio::test]
+async fn an_edit_counts_although_something_else_happened_later() {
+    let scene = scene_with(ON).await;
+    scene.github.with(|repo| {
+        answered(repo, 200);
+        repo.back(190, |repo| repo.edit(1, "Version 4.2"));
+        repo.back(180, |repo| repo.label(1, "prow[bot]", "kind/bug", true));
+    });
+    assert_has(
+        &sweep_after(&scene, 0).await,
+        "0 changed, 1 waiting on the maintainers",
+    );
+}
+
+#[tokio::test]
+async fn the_reporters_reply_reopens_what_the_sweep_closed() {
+    let mut scene = scene_with(&format!("{ON}rotten_days = -1")).await;
+    scene.github.with(|repo| answered(repo, 100));
+    sweep_after(&scene, 0).await;
+    sweep_after(&scene, 31).await;
+    scene.start().await;
+    scene.say("bob", "Me too").await;
+    assert_eq!(scene.issue(1)["state"], "closed");
+    scene.say("alice", "It still happens").await;
+    assert_eq!(scene.issue(1)["state"], "open");
+    assert!(scene.labels(1).is_empty());
+
+    scene
+        .act(|repo| repo.set_state(1, "maint", "closed", "not_planned".into()))
+        .await;
+    scene.say("alice", "A pity").await;
+    assert_eq!(
+        scene.issue(1)["state"],
+        "closed",
+        "a person's closing stands"
+    );
+}
+
+#[tokio::test]
+async fn stale_comes_off_an_issue_that_is_accepted_or_fixed() {
+    let mut scene = scene_with(ON).await;
+    for _ in 1..=3 {
+        scene.github.with(|repo| answered(repo, 100));
+    }
+    sweep_after(&scene, 0).await;
+    scene.start().await;
+    scene
+        .act(|repo| repo.label(1, "maint", "triage/accepted", true))
+        .await;
+    scene
+        .act(|repo| repo.set_state(2, "maint", "closed", "completed".into()))
+        .await;
+    scene
+        .act(|repo| repo.label(3, "maint", "kind/bug", true))
+        .await;
+    assert_eq!(scene.labels(1), ["triage/accepted"]);
+    assert!(scene.labels(2).is_empty());
+    assert_eq!(scene.labels(3), ["kind/bug", "lifecycle/stale"]);
+}

@@ -12,7 +12,7 @@ use crate::{
     plan::{
         Planner,
         action::Action,
-        marker::{self, DIAGNOSIS, Marker},
+        marker::{DIAGNOSIS, Marker},
         remember,
         triage::LIKENESS,
     },
@@ -64,12 +64,7 @@ pub(super) fn silence(planner: &mut Planner, _: &mut Call) -> Outcome {
     if among(&planner.record().labels, waiting) {
         planner.remove_label(waiting);
     }
-    if let Some(comment) = planner.thread.our_post(DIAGNOSIS) {
-        planner.write_comment(
-            marker::text(&comment.body),
-            Marker::of(&comment.body).and_then(|marker| marker.lead),
-        );
-    }
+    planner.silenced = true;
     Ok(())
 }
 
@@ -102,23 +97,31 @@ pub(super) fn duplicate(planner: &mut Planner, call: &mut Call) -> Outcome {
 }
 
 pub(super) fn close(planner: &mut Planner, call: &mut Call) -> Outcome {
-    planner.close(
-        if call.arguments.is_empty() {
-            CloseReason::Completed
-        } else {
-            CloseReason::NotPlanned
-        },
-        None,
-    );
+    let reason = close_reason(call.arguments)
+        .ok_or("write `/close` alone, or with `fixed`, `not-planned` or `duplicate`")?;
+    planner.close(reason, None);
     Ok(())
 }
 
-pub(super) fn reopen(planner: &mut Planner, _: &mut Call) -> Outcome {
-    if !planner.issue.is_open() {
-        planner.issue.state = "open".into();
-        planner.plan.actions.push(Action::Reopen);
-        planner.lift_lifecycle();
+/// The reason that the words after `/close` open with. Any others might mean anything, such as "only when it is fixed".
+fn close_reason(arguments: &str) -> Option<CloseReason> {
+    let words = text::words::key(arguments);
+    let words = words.strip_prefix("as ").unwrap_or(&words);
+    if words.is_empty()
+        || regex!("^(?:completed|fixed|done|resolved|solved)(?: |$)").is_match(words)
+    {
+        Some(CloseReason::Completed)
+    } else if regex!("^(?:not planned|wontfix|won t fix)(?: |$)").is_match(words) {
+        Some(CloseReason::NotPlanned)
+    } else if regex!("^(?:a )?duplicate(?: |$)").is_match(words) {
+        Some(CloseReason::Duplicate)
+    } else {
+        None
     }
+}
+
+pub(super) fn reopen(planner: &mut Planner, _: &mut Call) -> Outcome {
+    planner.reopen();
     Ok(())
 }
 
@@ -136,7 +139,7 @@ fn states<'a>(planner: &Planner<'a>) -> [(&'static str, &'a str); 4] {
 fn state_label<'a>(planner: &Planner<'a>, call: &Call) -> Result<&'a str, String> {
     let state = states(planner)
         .into_iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(call.arguments));
+        .find(|(name, _)| *name == parse::first_word(call.arguments));
     Ok(state
         .ok_or("the states are active, frozen, stale and rotten")?
         .1)
@@ -270,20 +273,25 @@ fn change_labels(
     require(refused.is_empty(), &refused.join("; "))
 }
 
-fn prefixed(call: &Call) -> Vec<String> {
+/// The labels that `/PREFIX NAME…` names. Several words are one name if the repository has such a label.
+fn prefixed(planner: &Planner, call: &Call) -> Vec<String> {
     let prefix = call.word.trim_start_matches("remove-");
-    call.arguments
-        .split_whitespace()
-        .map(|name| text::clip(&format!("{prefix}/{name}"), 50).to_lowercase())
+    let label = |name: &str| text::clip(&format!("{prefix}/{name}"), 50).to_lowercase();
+    if planner.existing_label(&label(call.arguments)).is_some() {
+        return vec![label(call.arguments)];
+    }
+    parse::names(call.arguments)
+        .into_iter()
+        .map(label)
         .collect()
 }
 
 pub(super) fn add_prefixed(planner: &mut Planner, call: &mut Call) -> Outcome {
-    change_labels(planner, call, prefixed(call), true)
+    change_labels(planner, call, prefixed(planner, call), true)
 }
 
 pub(super) fn remove_prefixed(planner: &mut Planner, call: &mut Call) -> Outcome {
-    change_labels(planner, call, prefixed(call), false)
+    change_labels(planner, call, prefixed(planner, call), false)
 }
 
 fn listed(planner: &Planner, call: &Call) -> Result<Vec<String>, String> {
@@ -292,7 +300,7 @@ fn listed(planner: &Planner, call: &Call) -> Result<Vec<String>, String> {
         .additional_labels
         .iter()
         .chain(settings.restricted_labels.keys());
-    let label = call.arguments.trim_matches('"');
+    let label = call.arguments.trim_matches(['"', '\'', '“', '”']);
     let why_not = match labels.clone().map(|label| code(label)).join(", ") {
         known if known.is_empty() => "the rules list no labels for this command".into(),
         known => format!("it takes one of {known}"),
@@ -312,32 +320,50 @@ pub(super) fn remove_listed(planner: &mut Planner, call: &mut Call) -> Outcome {
     change_labels(planner, call, listed(planner, call)?, false)
 }
 
-fn logins(call: &Call) -> Result<Vec<String>, String> {
-    let names = call
-        .arguments
-        .split([' ', '\t', ','])
-        .map(|name| name.trim_start_matches('@'))
-        .filter(|name| !name.is_empty());
-    let names = names.map(String::from).unique().collect_vec();
+/// Whom `/assign` or `/unassign` names. Words without an @ may be a remark, such as "I will take this".
+fn logins(planner: &Planner, call: &Call) -> Result<Vec<String>, String> {
+    let words = parse::names(call.arguments);
+    let speaks_of_self =
+        regex!(r"(?i)^(?:i|me|myself|to me|to myself|self)(?:[ ,.!'’]|$)").is_match(call.arguments);
+    if words.is_empty() || speaks_of_self {
+        return Ok(vec![call.answer.sender.clone()]);
+    }
+    let thread = planner.thread;
+    let people = thread
+        .comments
+        .iter()
+        .map(|comment| &comment.user)
+        .chain(&thread.issue.assignees)
+        .chain([&thread.issue.user]);
+    let people = people.map(|user| &user.login).collect_vec();
+    let has_mention = words.iter().any(|word| word.starts_with('@'));
+    let mut logins = Vec::new();
+    for word in &words {
+        if word.starts_with('@') || words.len() == 1 || among(&people, word) {
+            logins.push(
+                word.trim_start_matches('@')
+                    .trim_end_matches(['.', '!', '?', ':'])
+                    .to_owned(),
+            );
+        } else if !has_mention {
+            return Err("write each login with an @, or the command alone to mean yourself".into());
+        }
+    }
     require(
-        !call.arguments.contains('/'),
+        !logins.iter().any(|login| login.contains('/')),
         "a team cannot be assigned; name its members",
     )?;
     require(
-        names
+        logins
             .iter()
-            .all(|name| regex!("^[A-Za-z0-9_-]{1,39}$").is_match(name)),
+            .all(|login| regex!("^[A-Za-z0-9_-]{1,39}$").is_match(login)),
         "name people by their logins",
     )?;
     require(
-        names.len() <= MOST_NAMES,
+        logins.len() <= MOST_NAMES,
         "an issue can have ten assignees at most",
     )?;
-    Ok(if names.is_empty() {
-        vec![call.answer.sender.clone()]
-    } else {
-        names
-    })
+    Ok(logins.into_iter().unique().collect())
 }
 
 fn is_assigned(planner: &Planner, login: &str) -> bool {
@@ -348,7 +374,7 @@ fn is_assigned(planner: &Planner, login: &str) -> bool {
 }
 
 pub(super) fn assign(planner: &mut Planner, call: &mut Call) -> Outcome {
-    let logins = logins(call)?
+    let logins = logins(planner, call)?
         .into_iter()
         .filter(|login| !is_assigned(planner, login))
         .collect_vec();
@@ -367,7 +393,7 @@ pub(super) fn assign(planner: &mut Planner, call: &mut Call) -> Outcome {
 }
 
 pub(super) fn unassign(planner: &mut Planner, call: &mut Call) -> Outcome {
-    let logins = logins(call)?
+    let logins = logins(planner, call)?
         .into_iter()
         .filter(|login| is_assigned(planner, login))
         .collect_vec();
@@ -441,7 +467,12 @@ fn uninvite(planner: &mut Planner, labels: &[&str]) -> Outcome {
     Ok(())
 }
 
-pub(super) fn help_wanted(planner: &mut Planner, _: &mut Call) -> Outcome {
+pub(super) fn help_wanted(planner: &mut Planner, call: &mut Call) -> Outcome {
+    // "/help me" asks for help, and not for a label.
+    require(
+        call.arguments.is_empty(),
+        "written alone, it adds the label `help wanted`; `/firstlook` lists the commands",
+    )?;
     invite(
         planner,
         &[HELP_WANTED],

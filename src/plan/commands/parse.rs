@@ -1,6 +1,6 @@
 //! Finds commands in Markdown: at the start of a line of prose, never in code, quotes or HTML.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use pulldown_cmark::{Event, Parser, Tag};
 
@@ -9,6 +9,7 @@ use regex::regex;
 /// The most commands that are taken from one comment.
 const MOST_COMMANDS: usize = 20;
 const LONGEST_COMMAND: usize = 400;
+const PUNCTUATION: [char; 5] = ['.', ',', ':', ';', '!'];
 
 /// Whether a text may hold a command: a quick test that spares nearly all of them the parser.
 fn has_slash_line(text: &str) -> bool {
@@ -20,36 +21,93 @@ pub fn lines(markdown: &str) -> Vec<&str> {
     if !has_slash_line(markdown) {
         return Vec::new();
     }
-    let inert = |(event, range): (Event, Range<usize>)| match event {
-        Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock | Tag::BlockQuote(_))
-        | Event::Code(_)
-        | Event::InlineHtml(_) => Some(range),
-        _ => None,
-    };
-    let mut inert: Vec<_> = Parser::new(markdown)
-        .into_offset_iter()
-        .filter_map(inert)
-        .collect();
+    let inert = inert_ranges(markdown);
+    let mut lines = Vec::new();
+    for line in regex!(r"(?mR)^/[A-Za-z][A-Za-z-]*[.,:!]?(?:[ \t\u{A0}].*)?$").find_iter(markdown) {
+        let is_inert = inert.iter().any(|range| range.contains(&line.start()));
+        if !is_inert && line.len() <= LONGEST_COMMAND {
+            lines.push(line.as_str().trim_end());
+        }
+        if lines.len() == MOST_COMMANDS {
+            break;
+        }
+    }
+    lines
+}
+
+/// The places of code, quotes and HTML.
+fn inert_ranges(markdown: &str) -> Vec<Range<usize>> {
+    let mut inert = Vec::new();
+    let mut html = Vec::new();
+    for (event, range) in Parser::new(markdown).into_offset_iter() {
+        match event {
+            Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_)) | Event::Code(_) => {
+                inert.push(range)
+            }
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => html.push(range),
+            _ => {}
+        }
+    }
+    inert.extend(html_elements(markdown, &html));
+    inert.extend(html);
     // The parser ends a comment that opens within a paragraph with that paragraph; its author did not.
     inert.extend(
         regex!(r"(?s)<!--.*?-->")
             .find_iter(markdown)
             .map(|comment| comment.range()),
     );
-    let shaped = regex!(r"(?mR)^/[A-Za-z][A-Za-z-]*(?:[ \t\u{A0}].*)?$").find_iter(markdown);
-    let live = shaped.filter(|line| {
-        line.len() <= LONGEST_COMMAND && !inert.iter().any(|range| range.contains(&line.start()))
-    });
-    live.map(|line| line.as_str().trim_end())
-        .take(MOST_COMMANDS)
-        .collect()
+    inert
+}
+
+/// The places from each opening tag to its closing one. The parser ends HTML at a blank line, but a page does not.
+fn html_elements(markdown: &str, html: &[Range<usize>]) -> Vec<Range<usize>> {
+    let mut elements = Vec::new();
+    let mut open_tags = HashMap::<String, Vec<usize>>::new();
+    for range in html {
+        for tag in regex!(r"<(/?)([A-Za-z][A-Za-z0-9]*)").captures_iter(&markdown[range.clone()]) {
+            let at = range.start + tag.get_match().start();
+            let starts = open_tags.entry(tag[2].to_lowercase()).or_default();
+            if tag[1].is_empty() {
+                starts.push(at);
+            } else if let Some(start) = starts.pop() {
+                elements.push(start..at);
+            }
+        }
+    }
+    // These take in the rest of the text if they are never closed. Other open tags are mostly `<placeholders>`.
+    for name in ["blockquote", "details", "pre"] {
+        if let Some(&start) = open_tags.get(name).and_then(|starts| starts.first()) {
+            elements.push(start..markdown.len());
+        }
+    }
+    elements
 }
 
 /// The command's word in lower case, and what follows it.
 pub fn split(line: &str) -> (String, &str) {
     let line = line.trim_start_matches('/');
     let (word, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    (word.to_lowercase(), arguments.trim())
+    (
+        word.trim_end_matches(PUNCTUATION).to_lowercase(),
+        arguments.trim(),
+    )
+}
+
+/// The first of a command's arguments, without the punctuation that leads on to a remark.
+pub fn first_word(arguments: &str) -> String {
+    let word = arguments
+        .split(|c: char| c.is_whitespace() || PUNCTUATION.contains(&c))
+        .next();
+    word.unwrap_or_default().to_lowercase()
+}
+
+/// Names that are parted by spaces or commas. One in quotes may hold spaces.
+pub fn names(arguments: &str) -> Vec<&str> {
+    let names = regex!(r#""([^"]+)"|'([^']+)'|“([^”]+)”|([^\s,]+)"#).captures_iter(arguments);
+    names
+        .filter_map(|name| name.iter().skip(1).flatten().next())
+        .map(|name| name.as_str())
+        .collect()
 }
 
 /// Whether a comment says anything besides its commands.
@@ -66,12 +124,14 @@ pub fn has(markdown: &str, word: &str, arguments: &[&str]) -> bool {
     lines(markdown)
         .into_iter()
         .map(split)
-        .any(|(given, argument)| given == word && crate::text::among(arguments, argument))
+        .any(|(given, argument)| {
+            given == word && arguments.contains(&first_word(argument).as_str())
+        })
 }
 
 /// The `N` of `#N` or `N`.
 pub fn issue_number(argument: &str) -> Option<i64> {
-    regex!(r"^(?i:of +)?#?([0-9]+)\.?$").captures(argument)?[1]
+    regex!(r"^(?i:of +)?#?([0-9]+)(?:[.,:;!]?(?: .*)?)$").captures(argument)?[1]
         .parse()
         .ok()
 }

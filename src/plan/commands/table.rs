@@ -84,7 +84,7 @@ pub const COMMANDS: &[Command] = {
         command("firstlook off", Own, Collaborator, silence, "Stops diagnoses and sweeps here, until a collaborator's `/diagnose`"),
         command("firstlook [help]", Own, Anyone, list_commands, "Lists this repository's commands"),
         command("duplicate #N", Own, Collaborator, duplicate, "Closes this issue as a duplicate of another"),
-        command("close [not-planned]", Close, Reporter, close, "Closes this issue"),
+        command("close [not-planned]", Close, Reporter, close, "Closes this issue; `duplicate` and `fixed` are reasons too"),
         command("reopen", Close, Reporter, reopen, "Reopens it, and lifts stale and rotten"),
         command("lifecycle STATE", Lifecycle, Anyone, set_lifecycle, "Sets `active`, `frozen`, `stale` or `rotten`, and drops the others"),
         command("remove-lifecycle STATE", Lifecycle, Anyone, remove_lifecycle, "Drops that state"),
@@ -103,7 +103,7 @@ pub const COMMANDS: &[Command] = {
 };
 
 impl Command {
-    /// Whether a line is this command. With other words after one that takes none, it is a sentence.
+    /// Whether a line is this command.
     fn accepts(&self, word: &str, arguments: &str, settings: &Commands) -> bool {
         let (own_word, own_arguments) = self.usage.split_once(' ').unwrap_or((self.usage, ""));
         let is_named = match own_word.strip_suffix("PREFIX") {
@@ -112,14 +112,9 @@ impl Command {
                 .is_some_and(|prefix| crate::text::among(&settings.prefixes, prefix)),
             None => word == own_word,
         };
-        let takes_any = own_arguments.contains(char::is_uppercase)
-            || self.family == Family::Own && own_arguments.is_empty();
-        let takes_these = own_arguments
-            .trim_matches(['[', ']'])
-            .eq_ignore_ascii_case(arguments)
-            || (own_arguments.starts_with('[')
-                && (arguments.is_empty() || self.family == Family::Own));
-        is_named && (takes_any || takes_these) && self.family.is_on(settings)
+        let is_other_subcommand = matches!(own_arguments, "wrong" | "off")
+            && own_arguments != super::parse::first_word(arguments);
+        is_named && !is_other_subcommand && self.family.is_on(settings)
     }
 }
 

@@ -49,6 +49,7 @@ pub struct World {
     pub faults: Vec<(String, Fault)>,
     /// Makes one request in ten fail in some way.
     pub chaos: Option<fastrand::Rng>,
+    pub lacks_graphql: bool,
     /// Answers by path, for attachments and trackers: a status, a location and a body.
     pub canned: HashMap<String, (u16, String, Vec<u8>)>,
 }
@@ -59,7 +60,9 @@ impl World {
         self.requests
             .iter()
             .map(|request| request.line.as_str())
-            .filter(|line| !line.starts_with("GET") && !line.contains("/app/"))
+            .filter(|line| {
+                !line.starts_with("GET") && !line.contains("/app/") && !line.ends_with("/graphql")
+            })
             .collect()
     }
 
@@ -319,6 +322,7 @@ impl Call<'_> {
                 refusal(403, "Resource not accessible by integration")
             }
             ["user"] => ok(user(self.login())),
+            ["graphql"] if !world.lacks_graphql => self.graphql(world),
             ["app"] => ok(
                 json!({ "slug": "firstlook", "permissions": { "issues": "write", "metadata": "read" }, "events": ["issues"] }),
             ),
@@ -358,6 +362,18 @@ impl Call<'_> {
         }
     }
 
+    fn graphql(&self, world: &World) -> Response {
+        let variables = &self.body["variables"];
+        let name = format!("{}/{}", text(&variables["owner"]), text(&variables["name"]));
+        let repo = world.repos.iter().find(|repo| repo.name == name).unwrap();
+        let thread = &repo.threads[&variables["number"].as_i64().unwrap()];
+        let issue = thread
+            .last_edit
+            .clone()
+            .unwrap_or(json!({ "lastEditedAt": null, "editor": null }));
+        ok(json!({ "data": { "repository": { "issue": issue } } }))
+    }
+
     fn in_repo(&self, repo: &mut Repo, path: &[&str]) -> Response {
         let live = repo.threads.values().filter(|thread| thread.gone.is_none());
         match (self.method, path) {
@@ -372,7 +388,12 @@ impl Call<'_> {
                     .map(|name| json!({ "name": name }))
                     .collect();
                 match repo.files.get(&path) {
-                    Some(file) => ok(json!({ "content": BASE64_STANDARD.encode(file) })),
+                    Some(file) if file.len() > 1_000_000 => {
+                        ok(json!({ "content": "", "encoding": "none", "size": file.len() }))
+                    }
+                    Some(file) => {
+                        ok(json!({ "content": BASE64_STANDARD.encode(file), "size": file.len() }))
+                    }
                     None if folder.is_empty() => refusal(404, "Not Found"),
                     None => ok(folder),
                 }
@@ -384,10 +405,8 @@ impl Call<'_> {
                 )
             }
             ("GET", ["labels"]) => self.page(
-                &repo
-                    .labels
-                    .iter()
-                    .map(|name| json!({ "name": name }))
+                &(0..repo.labels.len())
+                    .map(|index| repo.label_json(index))
                     .collect::<Vec<_>>(),
             ),
             ("POST", ["labels"]) if repo.labels.contains(&text(&self.body["name"])) => {
@@ -395,7 +414,7 @@ impl Call<'_> {
             }
             ("POST", ["labels"]) => {
                 repo.labels.push(text(&self.body["name"]));
-                ok(self.body.clone())
+                ok(repo.label_json(repo.labels.len() - 1))
             }
             ("GET", ["issues"]) => self.page(live.map(|thread| &thread.issue)),
             ("POST", ["issues"]) => ok(repo
@@ -483,6 +502,14 @@ impl Call<'_> {
                 return refusal(403, "Unable to create comment because issue is locked.");
             }
             ("POST", ["comments"]) => drop(repo.comment(number, login, &text(&self.body["body"]))),
+            ("POST", ["labels"])
+                if self
+                    .strings("labels")
+                    .iter()
+                    .any(|name| repo.archived_labels.contains(name)) =>
+            {
+                return refusal(422, "Validation Failed");
+            }
             ("POST", ["labels"]) => {
                 for name in self.strings("labels") {
                     assert!(

@@ -26,6 +26,8 @@ pub struct Thread {
     pub reactions: Vec<(i64, String, String)>,
     /// The status that reading it gives, once it is deleted or transferred.
     pub gone: Option<u16>,
+    /// What GraphQL tells of the body's last edit.
+    pub last_edit: Option<Value>,
 }
 
 pub struct Repo {
@@ -34,7 +36,9 @@ pub struct Repo {
     pub former_name: Option<String>,
     pub private: bool,
     pub archived: bool,
+    /// A label's place in the list is its id.
     pub labels: Vec<String>,
+    pub archived_labels: Vec<String>,
     pub files: BTreeMap<String, String>,
     pub roles: HashMap<String, &'static str>,
     pub threads: BTreeMap<i64, Thread>,
@@ -60,6 +64,7 @@ impl Repo {
             ]
             .map(String::from)
             .into(),
+            archived_labels: Vec::new(),
             files: BTreeMap::new(),
             roles: [("maint".into(), "admin"), ("triager".into(), "triage")].into(),
             threads: BTreeMap::new(),
@@ -136,9 +141,40 @@ impl Repo {
         }
     }
 
+    /// Alice edits an issue's body.
     pub fn edit(&mut self, number: i64, body: &str) -> Delivery {
-        self.touch(number).issue["body"] = body.into();
+        let last_edit = json!({ "lastEditedAt": self.now(), "editor": { "login": "alice" } });
+        let thread = self.touch(number);
+        thread.issue["body"] = body.into();
+        thread.last_edit = Some(last_edit);
         self.delivery("issues", "edited", number, "alice")
+    }
+
+    pub fn label_json(&self, index: usize) -> Value {
+        let name = &self.labels[index];
+        let archived_at = if self.archived_labels.contains(name) {
+            json!(self.now())
+        } else {
+            Value::Null
+        };
+        json!({ "id": index + 1, "name": name, "archived_at": archived_at })
+    }
+
+    /// The label keeps its id, and the issues that bear it show the new name.
+    pub fn rename_label(&mut self, old: &str, new: &str) {
+        let index = self
+            .labels
+            .iter()
+            .position(|name| name == old)
+            .expect("the label exists");
+        self.labels[index] = new.into();
+        for thread in self.threads.values_mut() {
+            for label in thread.issue["labels"].as_array_mut().unwrap() {
+                if label["name"] == old {
+                    label["name"] = new.into();
+                }
+            }
+        }
     }
 
     pub fn comment(&mut self, number: i64, login: &str, body: &str) -> Delivery {

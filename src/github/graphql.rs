@@ -1,0 +1,82 @@
+//! The few things that only GraphQL tells. firstlook carries on without them where it does not answer.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::GitHub;
+use crate::{settings::GitHubSettings, thread::BodyEdit};
+
+/// octocrab would put the REST prefix of an Enterprise Server before the path, so this has a client of its own.
+pub(super) struct GraphQl {
+    http: reqwest::Client,
+    url: Url,
+}
+
+impl GraphQl {
+    pub fn new(settings: &GitHubSettings) -> anyhow::Result<Self> {
+        let mut url = settings.api_url()?;
+        let base = url
+            .path()
+            .trim_end_matches('/')
+            .trim_end_matches("/v3")
+            .to_owned();
+        url.set_path(&format!("{base}/graphql"));
+        let http = reqwest::Client::builder()
+            .user_agent("firstlook")
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(Duration::from_secs(settings.timeout_seconds))
+            .build()?;
+        Ok(Self { http, url })
+    }
+}
+
+impl GitHub {
+    /// The query's `data`, which is null when there is no answer.
+    async fn query(&self, installation: i64, query: &str, variables: Value) -> Value {
+        let Ok(Some(token)) = self.token(installation).await else {
+            return Value::Null;
+        };
+        let request = self
+            .graphql
+            .http
+            .post(self.graphql.url.clone())
+            .bearer_auth(token.expose_secret().trim())
+            .json(&json!({ "query": query, "variables": variables }));
+        let Ok(response) = request.send().await else {
+            return Value::Null;
+        };
+        let mut answer: Value = response.json().await.unwrap_or_default();
+        answer.get_mut("data").map(Value::take).unwrap_or_default()
+    }
+
+    /// Who last edited an issue's body, and when.
+    pub async fn body_edit(&self, installation: i64, repository: &str, number: i64) -> BodyEdit {
+        const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) {
+            repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt editor { login } } }
+        }";
+        let (owner, name) = repository.split_once('/').unwrap_or_default();
+        let data = self
+            .query(
+                installation,
+                QUERY,
+                json!({ "owner": owner, "name": name, "number": number }),
+            )
+            .await;
+        let issue = &data["repository"]["issue"];
+        let Some(edited_at) = issue.get("lastEditedAt") else {
+            return BodyEdit::Unknown;
+        };
+        match edited_at.as_str().map(str::parse::<Timestamp>) {
+            Some(Ok(at)) => BodyEdit::By {
+                login: issue["editor"]["login"].as_str().unwrap_or_default().into(),
+                at,
+            },
+            Some(Err(_)) => BodyEdit::Unknown,
+            None => BodyEdit::Never,
+        }
+    }
+}
