@@ -17,6 +17,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use globset::GlobSet;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use regex::Regex;
 
 use self::{
@@ -57,6 +58,17 @@ pub struct Probe {
     pub pattern: Pattern,
     pub purpose: Purpose,
     except: Arc<[Pattern]>,
+}
+
+impl Probe {
+    fn match_at(&self, page: &Page, at: usize) -> Option<Match> {
+        let found = self.pattern.match_at(page, at)?;
+        let is_excepted = self
+            .except
+            .iter()
+            .any(|veto| veto.is_in(page.text(page.record(page.row_at(at)))));
+        if is_excepted { None } else { Some(found) }
+    }
 }
 
 pub struct Signature {
@@ -194,30 +206,30 @@ impl Rules {
         page: &Page,
         mut visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>),
     ) {
-        for places in sieve.candidates(page).chunk_by(|a, b| a.0 == b.0) {
-            let (id, mut last_row) = (places[0].0, None);
-            let Probe {
-                pattern, except, ..
-            } = &self.probes[id];
-            let mut matches = places.iter().filter_map(|&(_, at)| {
-                let row = page.row_at(at);
-                if last_row.replace(row) == Some(row) && pattern.is_regex() {
-                    return None;
-                }
-                let found = pattern.match_at(page, at)?;
-                (!except
-                    .iter()
-                    .any(|veto| veto.is_in(page.text(page.record(row)))))
-                .then_some(found)
+        for candidates in sieve.candidates(page).chunk_by(|a, b| a.probe == b.probe) {
+            let id = candidates[0].probe;
+            let probe = &self.probes[id];
+            // A regex is run on its whole row, so once for each row is enough.
+            let distinct = candidates.iter().dedup_by(|a, b| {
+                probe.pattern.is_regex() && page.row_at(a.at) == page.row_at(b.at)
             });
-            visit(id, &mut matches);
+            visit(
+                id,
+                &mut distinct.filter_map(|candidate| probe.match_at(page, candidate.at)),
+            );
         }
     }
 
     pub fn shows_subject(&self, page: &Page) -> bool {
-        let is_sign =
-            |(probe, at): (ProbeId, usize)| self.probes[probe].pattern.match_at(page, at).is_some();
-        self.has_subject && self.subject_sieve.candidates(page).into_iter().any(is_sign)
+        if !self.has_subject {
+            return false;
+        }
+        let candidates = self.subject_sieve.candidates(page);
+        candidates.iter().any(|candidate| {
+            self.probes[candidate.probe]
+                .match_at(page, candidate.at)
+                .is_some()
+        })
     }
 
     /// The key of the field's heading that this question is another wording of.

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::OnceLock};
 
 use memchr::memmem::{self, Finder};
-use regex::bytes::{Captures, Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::anchors::{self, SHORTEST_ANCHOR};
@@ -147,14 +147,14 @@ impl Pattern {
     pub fn match_at(&self, page: &Page, at: usize) -> Option<Match> {
         match &self.kind {
             Kind::Plain { before, after } => {
-                let start = before
-                    .iter()
-                    .rev()
-                    .try_fold(at, |end, piece| find_before(page, end, piece))?;
-                let end = at + self.anchors[0].len();
-                let end = after
-                    .iter()
-                    .try_fold(end, |start, piece| find_after(page, start, piece))?;
+                let mut start = at;
+                for piece in before.iter().rev() {
+                    start = find_before(page, start, piece)?;
+                }
+                let mut end = at + self.anchors[0].len();
+                for piece in after {
+                    end = find_after(page, end, piece)?;
+                }
                 Some(Match {
                     span: start..end,
                     values: Vec::new(),
@@ -162,44 +162,21 @@ impl Pattern {
             }
             Kind::Regex { literals, .. } => {
                 let row = page.row_at(at);
-                let holds_literals = |rows| {
-                    let text = &page.squeezed()[page.squeezed_span(rows)];
-                    literals.iter().all(|literal| literal.find(text).is_some())
-                };
-                let record = holds_literals(page.surroundings(row))
-                    .then(|| page.record(row))
-                    .filter(|record| holds_literals(record.clone()))?;
-                let (regex, text) = (
-                    self.regex()?.as_ref().ok()?,
-                    clean(page.text(record.clone())),
-                );
-                regex.shortest_match(&text)?;
-                let start = clean(page.text(record.start..row)).len();
-                let end = text
-                    .len()
-                    .saturating_sub(clean(page.text(row + 1..record.end)).len());
-                let on_row = |found: &Captures| {
-                    found.get_match().start() < end && found.get_match().end() > start
-                };
-                let found: Vec<_> = regex.captures_iter(&text).filter(on_row).collect();
-                let value = |found: &Captures| {
-                    found
-                        .iter()
-                        .skip(1)
-                        .flatten()
-                        .next()
-                        .unwrap_or(found.get_match())
-                        .as_bytes()
-                        .to_vec()
-                };
-                let values = found
-                    .iter()
-                    .map(|found| String::from_utf8_lossy(&value(found)).into_owned())
-                    .collect();
-                (!found.is_empty()).then_some(Match {
-                    span: at..at + 1,
-                    values,
-                })
+                // Each test costs more than the one before it, and most candidates fail the first.
+                if !holds_all(page, page.surroundings(row), literals)
+                    || !holds_all(page, page.record(row), literals)
+                {
+                    return None;
+                }
+                let values = captures_on_row(self.regex()?.as_ref().ok()?, page, row);
+                if values.is_empty() {
+                    None
+                } else {
+                    Some(Match {
+                        span: at..at + 1,
+                        values,
+                    })
+                }
             }
         }
     }
@@ -220,6 +197,42 @@ impl Pattern {
 
 const MATCHES_EVERYTHING: &str =
     "it matches nearly everything; keep at least three characters of the message in it";
+
+/// Whether the rows hold each of the literals, in order.
+fn holds_all(page: &Page, rows: Range<usize>, literals: &[Finder]) -> bool {
+    let mut text = &page.squeezed()[page.squeezed_span(rows)];
+    for literal in literals {
+        let Some(at) = literal.find(text) else {
+            return false;
+        };
+        text = &text[at + literal.needle().len()..];
+    }
+    true
+}
+
+/// Runs a regex on the row's whole record, and gives the value of each match that touches the row.
+fn captures_on_row(regex: &Regex, page: &Page, row: usize) -> Vec<String> {
+    let record = page.record(row);
+    let text = clean(page.text(record.clone()));
+    if !regex.is_match(&text) {
+        return Vec::new();
+    }
+    let row_start = clean(page.text(record.start..row)).len();
+    let row_end = text
+        .len()
+        .saturating_sub(clean(page.text(row + 1..record.end)).len());
+    let mut values = Vec::new();
+    for found in regex.captures_iter(&text) {
+        let whole = found.get_match();
+        if whole.start() < row_end && whole.end() > row_start {
+            let first_group = found.iter().skip(1).flatten().next();
+            values.push(
+                String::from_utf8_lossy(first_group.unwrap_or(whole).as_bytes()).into_owned(),
+            );
+        }
+    }
+    values
+}
 
 fn describe(error: &regex_syntax::Error) -> String {
     let detail = error.to_string();

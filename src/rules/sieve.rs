@@ -1,9 +1,12 @@
 //! Finds every pattern's anchor in one pass, at a speed that hardly depends on how many there are.
 //!
-//! Any `LONG` bytes of text cover one whole gram that starts at a multiple of `STRIDE`. So it is enough
-//! to look up those grams, in a table that holds `STRIDE` overlapping grams of each long anchor.
+//! A gram is `GRAM` neighbouring bytes. Any `LONG` bytes of text cover one whole gram that starts at a
+//! multiple of `STRIDE`. So it is enough to look up those grams, in a table that holds `STRIDE` overlapping
+//! grams of each long anchor. Shorter anchors are left to a vectorised search.
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use std::cmp::Reverse;
+
+use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -14,26 +17,65 @@ const GRAM: usize = 5;
 const STRIDE: usize = 3;
 const LONG: usize = GRAM + STRIDE - 1;
 const TABLE_BITS: u32 = 17;
+const TABLE_SIZE: usize = 1 << TABLE_BITS;
 /// The bytes by which the vectorised search for short anchors knows each of them.
 const FINGERPRINT: usize = 4;
+
+/// A place where a pattern may match.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Candidate {
+    pub probe: ProbeId,
+    /// Where its anchor starts, in the squeezed text.
+    pub at: usize,
+}
 
 struct Anchor {
     probe: ProbeId,
     text: Vec<u8>,
 }
 
-/// The anchors that hold some piece of text, each with the piece's offset in it.
-type Holders = Vec<(usize, usize)>;
+/// A piece of an anchor, by which the anchor is looked for.
+#[derive(Clone, Copy)]
+struct Piece {
+    /// An index into the sieve's anchors.
+    anchor: usize,
+    /// Where the piece starts in the anchor.
+    offset: usize,
+}
 
 pub struct Sieve {
     anchors: Vec<Anchor>,
     /// Whether some gram has this hash. It turns nearly all text away from the map.
-    table: Box<[bool; 1 << TABLE_BITS]>,
-    grams: HashMap<u64, Holders>,
-    short_finder: AhoCorasick,
-    /// For each text that `short_finder` finds.
-    short: Vec<Holders>,
+    table: Box<[bool; TABLE_SIZE]>,
+    grams: HashMap<u64, Vec<Piece>>,
+    short_finders: Vec<ShortFinder>,
     unanchored: Vec<ProbeId>,
+}
+
+struct ShortFinder {
+    automaton: AhoCorasick,
+    /// For each text that the automaton finds, the pieces that it starts with.
+    pieces: Vec<Vec<Piece>>,
+}
+
+impl ShortFinder {
+    fn new(pieces: &[Piece], anchors: &[Anchor]) -> Result<Self, BuildError> {
+        let text_of = |piece: &Piece| &anchors[piece.anchor].text[piece.offset..];
+        let texts = pieces.iter().map(text_of).unique().collect_vec();
+        let starting = |text: &&[u8]| {
+            pieces
+                .iter()
+                .filter(|piece| text.starts_with(text_of(piece)))
+                .copied()
+                .collect()
+        };
+        Ok(Self {
+            automaton: AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(&texts)?,
+            pieces: texts.iter().map(starting).collect(),
+        })
+    }
 }
 
 fn gram(bytes: &[u8]) -> u64 {
@@ -42,133 +84,159 @@ fn gram(bytes: &[u8]) -> u64 {
     u64::from_le_bytes(word)
 }
 
+/// A gram's place in the table, by Fibonacci hashing.
 fn slot(gram: u64) -> usize {
     (gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - TABLE_BITS)) as usize
 }
 
-/// Gives the offset in a text of the `run` neighbouring grams of this width that the anchors use least.
-/// What many anchors share ("failed to", "kube") is common in logs too, so each is known by another part.
-fn rarest_part(anchors: &[Anchor], width: usize, run: usize) -> impl Fn(&[u8]) -> usize + use<> {
-    let mut usage = vec![0_u16; 1 << TABLE_BITS];
-    for window in anchors.iter().flat_map(|anchor| anchor.text.windows(width)) {
-        let uses = &mut usage[slot(gram(window))];
-        *uses = uses.saturating_add(1);
+/// How often the anchors use each run of bytes of one width. What many anchors share ("failed to", "kube")
+/// is common in logs too, so each anchor is looked for by another part.
+struct Popularity {
+    width: usize,
+    uses_by_slot: Vec<u16>,
+}
+
+impl Popularity {
+    fn of(anchors: &[Anchor], width: usize) -> Self {
+        let mut uses_by_slot = vec![0_u16; TABLE_SIZE];
+        for window in anchors.iter().flat_map(|anchor| anchor.text.windows(width)) {
+            let uses = &mut uses_by_slot[slot(gram(window))];
+            *uses = uses.saturating_add(1);
+        }
+        Self {
+            width,
+            uses_by_slot,
+        }
     }
-    move |text| {
+
+    /// Where the `count` neighbouring runs start that are used least. Of equals, the one nearest the middle.
+    fn rarest_part(&self, text: &[u8], count: usize) -> usize {
         let uses = text
-            .windows(width)
-            .map(|window| u32::from(usage[slot(gram(window))]))
+            .windows(self.width)
+            .map(|window| u32::from(self.uses_by_slot[slot(gram(window))]))
             .collect_vec();
-        let middle = uses.len().saturating_sub(run) / 2;
-        let runs = uses.windows(run).enumerate();
-        runs.min_by_key(|(start, uses)| (uses.iter().sum::<u32>(), start.abs_diff(middle)))
-            .map_or(0, |(start, _)| start)
+        let middle = uses.len().saturating_sub(count) / 2;
+        let starts = 0..uses.windows(count).len();
+        let cost = |&start: &usize| {
+            (
+                uses[start..start + count].iter().sum::<u32>(),
+                start.abs_diff(middle),
+            )
+        };
+        starts.min_by_key(cost).unwrap_or(0)
     }
 }
 
 impl Sieve {
     pub fn new<'a>(
         patterns: impl Iterator<Item = (ProbeId, &'a Pattern)>,
-    ) -> Result<Self, aho_corasick::BuildError> {
-        let (mut anchors, mut unanchored) = (Vec::new(), Vec::new());
+    ) -> Result<Self, BuildError> {
+        let mut anchors = Vec::new();
+        let mut unanchored = Vec::new();
         for (probe, pattern) in patterns {
-            unanchored.extend(pattern.anchors.is_empty().then_some(probe));
-            anchors.extend(
-                pattern
-                    .anchors
-                    .iter()
-                    .cloned()
-                    .map(|text| Anchor { probe, text }),
-            );
-        }
-        let (rarest_grams, rarest_fingerprint) = (
-            rarest_part(&anchors, GRAM, STRIDE),
-            rarest_part(&anchors, FINGERPRINT, 1),
-        );
-        let mut table: Box<[bool; 1 << TABLE_BITS]> = vec![false; 1 << TABLE_BITS]
-            .try_into()
-            .expect("that length");
-        let (mut grams, mut tails) = (HashMap::<u64, Holders>::default(), Vec::new());
-        for (index, Anchor { text, .. }) in anchors.iter().enumerate() {
-            if text.len() < LONG {
-                let offset = rarest_fingerprint(text);
-                tails.push((&text[offset..], index, offset));
-                continue;
+            if pattern.anchors.is_empty() {
+                unanchored.push(probe);
             }
-            for offset in (rarest_grams(text)..).take(STRIDE) {
-                let gram = gram(&text[offset..offset + GRAM]);
-                table[slot(gram)] = true;
-                grams.entry(gram).or_default().push((index, offset));
+            anchors.extend(pattern.anchors.iter().map(|text| Anchor {
+                probe,
+                text: text.clone(),
+            }));
+        }
+
+        let gram_popularity = Popularity::of(&anchors, GRAM);
+        let fingerprint_popularity = Popularity::of(&anchors, FINGERPRINT);
+        let mut table: Box<[bool; TABLE_SIZE]> =
+            vec![false; TABLE_SIZE].try_into().expect("that length");
+        let mut grams = HashMap::<u64, Vec<Piece>>::default();
+        let mut short = Vec::new();
+        // One anchor that is shorter than a fingerprint would shorten all of them, so those have their own search.
+        let mut shortest = Vec::new();
+        for (anchor, Anchor { text, .. }) in anchors.iter().enumerate() {
+            if text.len() < FINGERPRINT {
+                shortest.push(Piece { anchor, offset: 0 });
+            } else if text.len() < LONG {
+                short.push(Piece {
+                    anchor,
+                    offset: fingerprint_popularity.rarest_part(text, 1),
+                });
+            } else {
+                let first = gram_popularity.rarest_part(text, STRIDE);
+                for offset in first..first + STRIDE {
+                    let gram = gram(&text[offset..offset + GRAM]);
+                    table[slot(gram)] = true;
+                    grams
+                        .entry(gram)
+                        .or_default()
+                        .push(Piece { anchor, offset });
+                }
             }
         }
-        let texts = tails.iter().map(|(tail, ..)| *tail).unique().collect_vec();
-        let short_finder = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(&texts)?;
-        let holders = |text: &&[u8]| {
-            tails
-                .iter()
-                .filter(|(tail, ..)| text.starts_with(tail))
-                .map(|&(_, index, offset)| (index, offset))
-                .collect()
-        };
-        let short = texts.iter().map(holders).collect();
+        let mut short_finders = Vec::new();
+        for pieces in [short, shortest] {
+            if !pieces.is_empty() {
+                short_finders.push(ShortFinder::new(&pieces, &anchors)?);
+            }
+        }
         Ok(Self {
             anchors,
             table,
             grams,
-            short_finder,
-            short,
+            short_finders,
             unanchored,
         })
     }
 
-    /// Each place where a pattern may match, as a squeezed offset: by probe, then from the page's end.
-    pub fn candidates(&self, page: &Page) -> Vec<(ProbeId, usize)> {
-        let (text, table, mut found) = (page.squeezed(), &*self.table, Vec::new());
-        let mut at = 0;
-        while let Some(window) = text.get(at..at + GRAM) {
-            if table[slot(gram(window))]
-                && let Some(holders) = self.grams.get(&gram(window))
-            {
-                self.confirm(text, at, holders, &mut found);
+    /// Each place where a pattern may match: by probe, then from the page's end.
+    pub fn candidates(&self, page: &Page) -> Vec<Candidate> {
+        let text = page.squeezed();
+        let mut found = Vec::new();
+        self.find_long_anchors(text, &mut found);
+        for finder in &self.short_finders {
+            let mut from = 0;
+            while let Some(next) = finder.automaton.find(&text[from..]) {
+                self.confirm(
+                    text,
+                    from + next.start(),
+                    &finder.pieces[next.pattern()],
+                    &mut found,
+                );
+                from += next.start() + 1;
             }
-            at += STRIDE;
         }
-        let mut from = 0;
-        while let Some(next) = self.short_finder.find(&text[from..]) {
-            self.confirm(
-                text,
-                from + next.start(),
-                &self.short[next.pattern()],
-                &mut found,
-            );
-            from += next.start() + 1;
+        for &probe in &self.unanchored {
+            found.extend(page.row_starts().map(|at| Candidate { probe, at }));
         }
-        found.extend(
-            self.unanchored
-                .iter()
-                .flat_map(|&probe| page.row_starts().map(move |at| (probe, at))),
-        );
-        found.sort_unstable_by_key(|&(probe, at)| (probe, usize::MAX - at));
+        found.sort_unstable_by_key(|candidate| (candidate.probe, Reverse(candidate.at)));
         found
     }
 
-    /// Kept out of the loop over the text, which nearly never gets here.
+    fn find_long_anchors(&self, text: &[u8], found: &mut Vec<Candidate>) {
+        let table = &*self.table;
+        let mut at = 0;
+        while let Some(window) = text.get(at..at + GRAM) {
+            if table[slot(gram(window))]
+                && let Some(pieces) = self.grams.get(&gram(window))
+            {
+                self.confirm(text, at, pieces, found);
+            }
+            at += STRIDE;
+        }
+    }
+
+    /// Adds the anchors that are whole around a piece. It is kept out of the loop over the text, which
+    /// nearly never gets here.
     #[cold]
-    fn confirm(
-        &self,
-        text: &[u8],
-        piece_at: usize,
-        holders: &Holders,
-        found: &mut Vec<(ProbeId, usize)>,
-    ) {
-        for &(index, offset) in holders {
-            let anchor = &self.anchors[index];
-            let at = piece_at
-                .checked_sub(offset)
-                .filter(|&at| text[at..].starts_with(&anchor.text));
-            found.extend(at.map(|at| (anchor.probe, at)));
+    fn confirm(&self, text: &[u8], piece_at: usize, pieces: &[Piece], found: &mut Vec<Candidate>) {
+        for piece in pieces {
+            let anchor = &self.anchors[piece.anchor];
+            if let Some(at) = piece_at.checked_sub(piece.offset)
+                && text[at..].starts_with(&anchor.text)
+            {
+                found.push(Candidate {
+                    probe: anchor.probe,
+                    at,
+                });
+            }
         }
     }
 }

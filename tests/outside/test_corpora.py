@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import tarfile
 
@@ -87,3 +88,32 @@ def test_suggestions_gather_marked_duplicates(tmp_path):
     assert sum(len({group[number] for number in numbers}) < len(numbers) for numbers in matched) >= 24
     (tmp_path / "rules.toml").write_bytes(firstlook("rules", "suggest", path))
     firstlook("rules", "check", tmp_path / "rules.toml")
+
+
+def test_real_posts_raise_at_most_two_alarms(tmp_path):
+    posts = []
+    for path in SHARED.glob("histories/*/issues.jsonl.gz"):
+        for issue in issues(path):
+            posts.append({"title": issue["title"], "body": issue["body"]})
+            posts.extend({"body": comment["body"]} for comment in issue["comments"])
+    (tmp_path / "posts.jsonl").write_text("\n".join(map(json.dumps, posts)))
+    alarms = [found for found in as_json("diagnose", tmp_path / "posts.jsonl") if found["secrets"]]
+    assert len(posts) > 60_000
+    assert len(alarms) <= 2
+
+
+def test_neovims_reporters_are_not_asked_what_they_answered(tmp_path):
+    (tmp_path / "rules.toml").write_bytes(firstlook("init", SHARED / "histories/neovim"))
+    path = SHARED / "histories/neovim/issues.jsonl.gz"
+    headings = {"os": "Operating system", "version": "N(eo)?vim version"}
+    for issue, found in zip(issues(path), as_json("diagnose", path, "--rules", tmp_path / "rules.toml"), strict=True):
+        for field in found["missing"]:
+            answered = rf"### {headings[field]}.*\s+(?!###|_No response_)\S"
+            assert not re.search(answered, issue["body"] or ""), issue["number"]
+
+
+def test_kueue_hears_of_openshift_only_where_it_mentions_it():
+    path = SHARED / "histories/kueue/issues.jsonl.gz"
+    for issue, found in zip(issues(path), as_json("diagnose", path), strict=True):
+        if "openshift" not in f"{issue['title']} {issue['body']}".lower():
+            assert (found["comment"], found["labels"]) == (None, []), issue["number"]
