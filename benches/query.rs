@@ -6,7 +6,7 @@
 use std::time::Instant;
 
 use firstlook::{
-    duplicates::{Query, index::Index, model::Model, terms::Terms},
+    duplicates::{index::Index, model::Model, query::Query, terms::Terms},
     history::Record,
     report::{Report, template::Templates},
     rules::{Rules, layers::Stack},
@@ -51,7 +51,7 @@ fn main() -> anyhow::Result<()> {
             now: entry.created,
             entry,
             terms: &terms,
-            gathering: None,
+            gathering_issue: None,
             settings: &rules.duplicates,
             model: Model::shipped(),
         };

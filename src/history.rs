@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     diagnosis::Diagnosis,
-    duplicates::{index::Entry, terms, terms::Terms},
+    duplicates::{index::Entry, terms::Terms},
     plan::{commands::parse, lifecycle, marker},
     report::{Report, secrets, template::Templates},
     rules::{FieldKind, Rules},
@@ -45,9 +45,9 @@ impl Outcome {
     }
 
     pub fn of(diagnosis: &Diagnosis, withdrawn: &[String]) -> Self {
-        let posted = diagnosis.rules.fields.iter().filter(|field| {
-            diagnosis.may_post(field.from_pack) && !matches!(field.kind, FieldKind::Text)
-        });
+        let posted = diagnosis
+            .postable_fields()
+            .filter(|field| !matches!(field.kind, FieldKind::Text));
         Self {
             fields: posted
                 .filter_map(|field| {
@@ -107,9 +107,9 @@ impl Record {
             created: issue.created_at.as_second(),
             closed: closed.filter(|_| !is_reopened).map(Timestamp::as_second),
             author: if issue.user.login.is_empty() {
-                0
+                None
             } else {
-                terms::hash(&[issue.user.login.as_bytes()])
+                Some(crate::text::stable_hash(&[issue.user.login.as_bytes()]))
             },
             duplicate_of: issue.duplicate_of,
             cause: self.outcome.cause().map(Into::into),

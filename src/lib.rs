@@ -12,6 +12,7 @@ pub mod github;
 pub mod history;
 pub mod insights;
 pub mod labels;
+pub mod matching;
 pub mod plan;
 pub mod report;
 pub mod rules;

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
-use crate::text::among;
+use crate::text::has_name;
 
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     json: D,
@@ -54,7 +54,7 @@ impl User {
 
     /// `robots` are the logins of programs that use a person's kind of account.
     pub fn is_bot(&self, robots: &[String]) -> bool {
-        self.kind == "Bot" || self.login.ends_with("[bot]") || among(robots, &self.login)
+        self.kind == "Bot" || self.login.ends_with("[bot]") || has_name(robots, &self.login)
     }
 }
 
@@ -160,7 +160,7 @@ impl Issue {
     }
 
     pub fn has_label(&self, label: &str) -> bool {
-        among(&self.labels, label)
+        has_name(&self.labels, label)
     }
 }
 
@@ -332,6 +332,8 @@ impl Thread {
 
     /// The last time that this label was added or removed.
     pub fn label_event(&self, label: &str) -> Option<&Event> {
-        self.events.iter().rfind(|event| among(&event.label, label))
+        self.events
+            .iter()
+            .rfind(|event| has_name(&event.label, label))
     }
 }

@@ -8,7 +8,7 @@ use super::{
     show::{BAD, DIM, GOOD, plain},
 };
 use crate::{
-    diagnosis::check,
+    diagnosis::examples,
     engine::Engine,
     github::{self, GitHub},
     rules::problem::Problems,
@@ -79,7 +79,7 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
     );
     let rules = setup
         .rules()
-        .and_then(|rules| match check::examples(&rules) {
+        .and_then(|rules| match examples::check(&rules) {
             problems if problems.is_empty() => setup
                 .model()
                 .map(|_| count(rules.signatures.len(), "signature")),

@@ -14,7 +14,7 @@ use super::{
     sync::sync,
 };
 use crate::{
-    diagnosis::check,
+    diagnosis::examples,
     engine::Intent,
     history::{Outcome, Record},
     insights::suggest::suggest,
@@ -119,7 +119,7 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
 fn check(setup: &Setup, out: &mut impl Write) -> anyhow::Result<Option<Rules>> {
     let (rules, problems) = match setup.rules().map_err(anyhow::Error::downcast) {
         Ok(rules) => {
-            let problems = check::examples(&rules);
+            let problems = examples::check(&rules);
             (Some(rules), problems)
         }
         Err(Ok(Problems(problems))) => (None, problems),

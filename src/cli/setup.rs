@@ -12,7 +12,7 @@ use crate::{
     rules::{
         REPOSITORY_FILE, Rules,
         layers::{Layer, Stack, built_in},
-        problem::Source,
+        problem::RulesText,
     },
     settings::{DEFAULT_DATABASE, Settings},
     store::IN_MEMORY,
@@ -37,12 +37,15 @@ pub fn stack(path: Option<&Path>) -> anyhow::Result<Stack> {
     let beside = |name: &str| {
         let included = path.with_file_name(name);
         match File::open(&included).and_then(text::read) {
-            Ok(text) => Ok(Source::new(included.display().to_string(), text)),
+            Ok(text) => Ok(RulesText::new(included.display().to_string(), text)),
             // A copy of the pack's main file keeps working away from its folder.
             Err(error) => built_in(name).ok_or_else(|| error.to_string()),
         }
     };
-    let layer = Layer::parse(Source::new(path.display().to_string(), read(path)?), beside)?;
+    let layer = Layer::parse(
+        RulesText::new(path.display().to_string(), read(path)?),
+        beside,
+    )?;
     let is_a_repositorys = std::path::absolute(path)?.ends_with(REPOSITORY_FILE);
     Ok(if is_a_repositorys {
         Stack::pack().overlaid(layer)?

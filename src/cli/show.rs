@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     diagnosis::{Diagnosis, signatures::Finding},
-    duplicates::Related,
+    duplicates::related::Related,
     plan::{Plan, action::Action, marker},
     rules::schema::Role,
 };
@@ -98,9 +98,9 @@ impl Shown<'_> {
         let mut json = json!({
             "number": Some(self.number).filter(|&number| number != 0),
             "fields": fields,
-            "missing": diagnosis.missing().map(|field| &field.name).collect::<Vec<_>>(),
+            "missing": diagnosis.missing().into_iter().map(|field| &field.name).collect::<Vec<_>>(),
             "signatures": diagnosis.findings.iter().map(signature).collect::<Vec<_>>(),
-            "secrets": diagnosis.secrets,
+            "secrets": diagnosis.secrets.iter().map(|secret| &secret.id).collect::<Vec<_>>(),
             "unread": diagnosis.gaps,
             "duplicates": self.related,
             "labels": plan.labels,
@@ -171,12 +171,7 @@ impl Shown<'_> {
         for miss in diagnosis.misses.iter().filter(|_| explain) {
             row(DIM, "not", &format!("{}: {}", miss.id, miss.reason), "")?;
         }
-        for secret in diagnosis
-            .rules
-            .secrets
-            .iter()
-            .filter(|secret| diagnosis.secrets.contains(&secret.id.as_str()))
-        {
+        for secret in &diagnosis.secrets {
             row(
                 BAD,
                 "secret",

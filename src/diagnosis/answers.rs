@@ -2,23 +2,22 @@
 
 use regex::regex;
 
+use super::reading::{Basis, Reading};
 use crate::{
     report::{
         Report,
-        post::{Line, Post, Voice},
+        post::{LineKind, Post},
+        secrets::without_blobs,
     },
     rules::{Field, FieldKind, schema::Wording},
-    text::words::key,
+    text::{clip, words::key},
 };
 
-/// The first line of a real answer to one of the field's questions.
-pub struct Answer<'a> {
-    pub post: &'a Post,
-    pub line: &'a Line,
-    pub text: &'a str,
-}
+/// How much of a free-text answer is shown as its field's value.
+const LONGEST_TEXT_VALUE: usize = 80;
 
-pub fn answer<'a>(report: &'a Report, field: &Field, wording: &Wording) -> Option<Answer<'a>> {
+/// The first line of a real answer to one of the field's questions.
+pub fn read_text(report: &Report, field: &Field, wording: &Wording) -> Option<Reading> {
     for post in &report.posts {
         let headings = headings_in(post, field);
         for paragraph in post.lines.chunk_by(|a, b| a.paragraph == b.paragraph) {
@@ -30,8 +29,9 @@ pub fn answer<'a>(report: &'a Report, field: &Field, wording: &Wording) -> Optio
                 if field.ignore.any_in(text) && matches!(field.kind, FieldKind::Version(_)) {
                     break;
                 }
-                if line.voice != Voice::Hidden && says_something(text, wording) {
-                    return Some(Answer { post, line, text });
+                if line.kind != LineKind::Hidden && says_something(text, wording) {
+                    let value = clip(&without_blobs(text.trim()), LONGEST_TEXT_VALUE);
+                    return Some(Reading::new(&value, Basis::Answer, post, line));
                 }
             }
         }
@@ -43,7 +43,7 @@ pub fn answer<'a>(report: &'a Report, field: &Field, wording: &Wording) -> Optio
 pub fn is_owed(report: &Report, field: &Field, wording: &Wording) -> bool {
     let does_without =
         |post: &Post| post.is_whole_form && !has_any(post, &headings_in(post, field));
-    !report.posts.iter().any(does_without) && answer(report, field, wording).is_none()
+    !report.posts.iter().any(does_without) && read_text(report, field, wording).is_none()
 }
 
 fn has_any(post: &Post, headings: &[String]) -> bool {

@@ -3,21 +3,19 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-
 use regex::regex;
 
 use super::{
-    Basis, Reading,
     prose::{self, Stance},
-    version::clue_readings,
+    reading::{Basis, Reading, clue_readings},
 };
 use crate::{
     report::{
-        Report, TITLE,
-        post::{Line, Post, Voice},
+        Report,
+        post::{Line, LineKind, Post, PostKind},
     },
     rules::{Choice, Field, Spelling, schema::Wording},
-    text::{among, words::key},
+    text::{has_name, words::key},
 };
 
 /// A line that names this many values may be a list of options.
@@ -168,7 +166,7 @@ impl Reader<'_> {
             let may_answer = answer_paragraph.is_none_or(|first| first == line.paragraph)
                 || is_ticked(&line.text);
             match line.answer_to(&self.field.headings) {
-                Some(answer) if may_answer && line.voice == Voice::Hidden => {
+                Some(answer) if may_answer && line.kind == LineKind::Hidden => {
                     for mention in self.mentions(answer, Context::Answer) {
                         add(mention.value, Basis::HiddenAnswer);
                     }
@@ -181,7 +179,7 @@ impl Reader<'_> {
                     }
                     listed.extend(items(answer, &mentions).map(|value| self.name(value).into()));
                 }
-                _ if line.voice == Voice::Prose && !self.field.spec.answers_only => {
+                _ if line.kind == LineKind::Prose && !self.field.spec.answers_only => {
                     for mention in self.mentions(&line.text, Context::Prose) {
                         add(mention.value, self.basis_in_prose(post, line, &mention));
                     }
@@ -200,7 +198,7 @@ impl Reader<'_> {
             .split_whitespace()
             .rev()
             .take(PLACE_REACH);
-        if post.source == TITLE {
+        if post.kind == PostKind::Title {
             Basis::Title
         } else if words_before.any(|word| self.wording.places.any_in(word)) {
             Basis::Statement
@@ -256,7 +254,7 @@ impl Reader<'_> {
         }
         let word = &text[place.clone()];
         context == Context::Answer
-            || !among(&self.wording.everyday_words, word)
+            || !has_name(&self.wording.everyday_words, word)
             || reads_as_name(before, word, after)
     }
 }

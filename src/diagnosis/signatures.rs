@@ -3,24 +3,31 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use regex::regex;
 use serde::Serialize;
 
-use regex::regex;
-
-use super::Readings;
+use super::reading::{Reading, Readings};
 use crate::{
     report::{
         Report,
-        scan::{Hit, Kind, Log},
+        log::{Hit, Log, LogKind},
+        scan::Scan,
     },
     rules::{
         FieldKind, ProbeId, Rules, Signature,
-        schema::{Conditions, Role},
-        version::VersionRange,
+        schema::{Conditions, LinkSpec, Role},
+        version::{VersionRange, any_holds},
     },
+    text::has_name,
 };
 
-const EVIDENCE_LINES: usize = 3;
+const MOST_EVIDENCE_LINES: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Post,
+    Attachment,
+}
 
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Evidence {
@@ -28,7 +35,9 @@ pub struct Evidence {
     pub line: u64,
     pub text: String,
     #[serde(skip)]
-    pub pasted: bool,
+    pub origin: Origin,
+    #[serde(skip)]
+    log_kind: LogKind,
 }
 
 pub struct Link<'r> {
@@ -38,6 +47,7 @@ pub struct Link<'r> {
     pub seen_on: Option<String>,
 }
 
+/// A signature that fired.
 pub struct Finding<'r> {
     pub signature: &'r Signature,
     /// Never empty.
@@ -45,19 +55,17 @@ pub struct Finding<'r> {
     pub links: Vec<Link<'r>>,
 }
 
+/// A signature that matched in part.
 #[derive(Serialize)]
 pub struct Miss {
     pub id: String,
     pub reason: String,
 }
 
-/// For each probe, the logs that it matched.
-type Matches<'a> = HashMap<ProbeId, Vec<(&'a Log, &'a Hit)>>;
-
-struct Judge<'a> {
-    rules: &'a Rules,
-    fields: &'a Readings,
-    matches: Matches<'a>,
+pub(super) struct Judgement<'r> {
+    /// Best first.
+    pub findings: Vec<Finding<'r>>,
+    pub misses: Vec<Miss>,
 }
 
 pub(super) fn judge<'r>(
@@ -65,29 +73,17 @@ pub(super) fn judge<'r>(
     rules: &'r Rules,
     fields: &Readings,
     withdrawn: &[String],
-) -> (Vec<Finding<'r>>, Vec<Miss>) {
-    let logs = report.scans().flat_map(|scan| &scan.logs);
-    let matches = logs
-        .flat_map(|log| {
-            log.hits
-                .iter()
-                .map(move |(&probe, hit)| (probe, (log, hit)))
-        })
-        .into_group_map();
-    let judge = Judge {
-        rules,
-        fields,
-        matches,
-    };
-    let (mut fired, mut misses) = (Vec::new(), Vec::new());
-    let is_near = |signature: &&Signature| {
-        signature
-            .any
-            .iter()
-            .chain(&signature.all)
-            .any(|probe| judge.matches.contains_key(probe))
-    };
-    for signature in rules.signatures.iter().filter(is_near) {
+) -> Judgement<'r> {
+    let judge = Judge::new(report, rules, fields);
+    let mut fired = Vec::new();
+    let mut misses = Vec::new();
+    for signature in &rules.signatures {
+        if signature
+            .evidence_probes()
+            .all(|probe| judge.matches_of(probe).is_empty())
+        {
+            continue;
+        }
         match judge.evidence(signature) {
             Ok(evidence) => fired.push(Finding {
                 signature,
@@ -100,183 +96,262 @@ pub(super) fn judge<'r>(
             }),
         }
     }
-    let specs = fired
+
+    let fired_specs = fired
         .iter()
         .map(|finding| &finding.signature.spec)
         .collect_vec();
-    fired.retain(|finding| {
-        let id = &finding.signature.spec.id;
-        let superseded = specs
+    let mut findings = Vec::new();
+    for finding in fired {
+        let id = finding.signature.spec.id.clone();
+        if let Some(better) = fired_specs
             .iter()
-            .find(|other| other.supersedes.contains(id))
-            .map(|other| format!("{} supersedes it", other.id));
-        let reason = superseded.or_else(|| {
-            withdrawn
-                .contains(id)
-                .then(|| "it was withdrawn as wrong".into())
-        });
-        reason
-            .map(|reason| {
-                misses.push(Miss {
-                    id: id.clone(),
-                    reason,
-                })
-            })
-            .is_none()
+            .find(|other| other.supersedes.contains(&id))
+        {
+            misses.push(Miss {
+                id,
+                reason: format!("{} supersedes it", better.id),
+            });
+        } else if withdrawn.contains(&id) {
+            misses.push(Miss {
+                id,
+                reason: "it was withdrawn as wrong".into(),
+            });
+        } else {
+            findings.push(finding);
+        }
+    }
+    // Causes before symptoms, then what the reporter chose before what a whole log holds.
+    findings.sort_by_key(|finding| {
+        (
+            finding.signature.spec.role,
+            finding.evidence[0].log_kind != LogKind::Pasted,
+        )
     });
-    fired.sort_by_key(|finding| (finding.signature.spec.role, !finding.evidence[0].pasted));
-    (fired, misses)
+    Judgement { findings, misses }
 }
 
-/// Whether a field has one of the allowed values; `None` when the report does not tell.
-fn satisfies(rules: &Rules, fields: &Readings, name: &str, allowed: &[String]) -> Option<bool> {
-    let reading = fields.get(name)?.as_ref()?;
-    let value = &reading.value;
-    match rules.field(name)?.kind {
-        FieldKind::Choice(_) | FieldKind::Text => Some(
-            reading
-                .values()
-                .any(|value| crate::text::among(allowed, value)),
-        ),
-        FieldKind::Version(_) => {
-            let verdicts = allowed
-                .iter()
-                .map(|range| range.parse::<VersionRange>().ok()?.contains(value))
-                .collect_vec();
-            if verdicts.contains(&Some(true)) {
-                Some(true)
-            } else {
-                verdicts.iter().all(Option::is_some).then_some(false)
-            }
+/// A probe's last match in one log.
+#[derive(Clone, Copy)]
+struct LogMatch<'a> {
+    log: &'a Log,
+    hit: &'a Hit,
+    origin: Origin,
+}
+
+impl LogMatch<'_> {
+    fn evidence(self) -> Evidence {
+        Evidence {
+            source: self.log.source.clone(),
+            line: self.hit.line,
+            text: self.hit.text.clone(),
+            origin: self.origin,
+            log_kind: self.log.kind,
         }
     }
 }
 
-impl Judge<'_> {
-    fn evidence(&self, signature: &Signature) -> Result<Vec<Evidence>, String> {
-        let pattern = |probe: ProbeId| &self.rules.probes[probe].pattern.source;
-        // What has long passed in a log neither shows a transient failure nor rules one out.
-        let vetoes = |probe: &&ProbeId| {
-            self.matches
-                .get(probe)
-                .into_iter()
-                .flatten()
-                .any(|(_, hit)| hit.ongoing || !signature.spec.transient)
+struct Judge<'a> {
+    rules: &'a Rules,
+    fields: &'a Readings,
+    matches: HashMap<ProbeId, Vec<LogMatch<'a>>>,
+}
+
+impl<'a> Judge<'a> {
+    fn new(report: &'a Report, rules: &'a Rules, fields: &'a Readings) -> Self {
+        let mut judge = Self {
+            rules,
+            fields,
+            matches: HashMap::new(),
         };
-        if let Some(&veto) = signature.unless.iter().find(vetoes) {
-            return Err(format!(
-                "the report also has `{}`, which rules it out",
-                pattern(veto)
-            ));
+        for post in &report.posts {
+            judge.add_matches(&post.scan, Origin::Post);
         }
-        self.require(&signature.spec.when, true)?;
-        self.require(&signature.spec.needs, false)?;
-        let mut lines = Vec::new();
-        let groups = [signature.any.as_slice()]
-            .into_iter()
-            .filter(|any| !any.is_empty())
-            .chain(signature.all.chunks(1));
-        for group in groups {
-            let hits = group
-                .iter()
-                .flat_map(|probe| self.matches.get(probe).into_iter().flatten());
-            let (standing, passed): (Vec<_>, Vec<_>) = hits
-                .map(|&(log, hit)| {
-                    self.passing(signature, log, hit)
-                        .map_or(Ok((log, hit)), Err)
-                })
-                .partition_result();
-            if standing.is_empty() {
-                return Err(passed
-                    .into_iter()
-                    .next()
-                    .unwrap_or_else(|| format!("the report lacks `{}`", pattern(group[0]))));
+        for attachment in &report.attachments {
+            judge.add_matches(attachment, Origin::Attachment);
+        }
+        judge
+    }
+
+    fn add_matches(&mut self, scan: &'a Scan, origin: Origin) {
+        for log in &scan.logs {
+            for (&probe, hit) in &log.hits {
+                self.matches
+                    .entry(probe)
+                    .or_default()
+                    .push(LogMatch { log, hit, origin });
             }
-            lines.extend(standing.into_iter().sorted_by_key(|(log, _)| log.kind));
         }
-        let evidence = lines.into_iter().map(|(log, hit)| Evidence {
-            source: log.source.clone(),
-            line: hit.line,
-            text: hit.text.clone(),
-            pasted: log.kind == Kind::Pasted,
-        });
-        Ok(evidence
-            .unique_by(|evidence| (evidence.source.clone(), evidence.line))
-            .take(EVIDENCE_LINES)
+    }
+
+    fn matches_of(&self, probe: ProbeId) -> &[LogMatch<'a>] {
+        self.matches.get(&probe).map_or(&[], Vec::as_slice)
+    }
+
+    fn pattern(&self, probe: ProbeId) -> &str {
+        &self.rules.probes[probe].pattern.source
+    }
+
+    /// The lines that show the signature, or the reason why it does not fire.
+    fn evidence(&self, signature: &Signature) -> Result<Vec<Evidence>, String> {
+        self.check_unless(signature)?;
+        self.check_conditions(signature)?;
+        let mut matches = Vec::new();
+        if !signature.any.is_empty() {
+            matches.extend(self.standing_matches(signature, &signature.any)?);
+        }
+        for &probe in &signature.all {
+            matches.extend(self.standing_matches(signature, &[probe])?);
+        }
+        let distinct = matches
+            .into_iter()
+            .unique_by(|found| (&found.log.source, found.hit.line));
+        Ok(distinct
+            .take(MOST_EVIDENCE_LINES)
+            .map(LogMatch::evidence)
             .collect())
     }
 
-    fn require(&self, conditions: &Conditions, if_unknown: bool) -> Result<(), String> {
-        for (name, allowed) in conditions {
-            let verdict = satisfies(self.rules, self.fields, name, allowed.as_slice());
-            if !verdict.unwrap_or(if_unknown) {
-                let actual = self
-                    .fields
-                    .get(name)
-                    .and_then(Option::as_ref)
-                    .map_or("unknown", |reading| &reading.value);
+    fn check_unless(&self, signature: &Signature) -> Result<(), String> {
+        // What has long passed in a log neither shows a transient failure nor rules one out.
+        let counts = |found: &LogMatch| found.hit.ongoing || !signature.spec.transient;
+        for &probe in &signature.unless {
+            if self.matches_of(probe).iter().any(counts) {
                 return Err(format!(
-                    "it is for {name} {}, and the report's is {actual}",
-                    allowed.as_slice().join(" or ")
+                    "the report also has `{}`, which rules it out",
+                    self.pattern(probe)
                 ));
             }
         }
         Ok(())
     }
 
-    /// Why this match is a failure that passed, if it is.
-    fn passing(&self, signature: &Signature, log: &Log, hit: &Hit) -> Option<String> {
-        let later = |probe: &ProbeId| log.hits.get(probe).filter(|other| other.line >= hit.line);
-        let ended_well = signature
-            .any
-            .iter()
-            .chain(&signature.all)
-            .filter_map(later)
-            .max_by_key(|last| last.line)
-            .is_some_and(|last| last.recovered);
-        let success = signature
-            .passed
-            .iter()
-            .chain(&self.rules.success)
-            .filter_map(later)
-            .find(|sign| sign.line > hit.line);
-        let place = || format!("{}:{}", log.source, hit.line);
-        match success {
-            Some(sign) => Some(format!("{} passed, as line {} shows", place(), sign.line)),
-            None if ended_well => Some(format!("{} was followed by a recovery", place())),
-            None if signature.spec.transient && !hit.ongoing => {
-                Some(format!("{} had stopped before the log ended", place()))
+    /// `when` holds unless the report says otherwise, while `needs` holds only if the report says so.
+    fn check_conditions(&self, signature: &Signature) -> Result<(), String> {
+        for (name, allowed) in &signature.spec.when {
+            if self.satisfies(name, allowed.as_slice()) == Some(false) {
+                return Err(self.describe_mismatch(name, allowed.as_slice()));
             }
-            None => None,
+        }
+        for (name, allowed) in &signature.spec.needs {
+            if self.satisfies(name, allowed.as_slice()) != Some(true) {
+                return Err(self.describe_mismatch(name, allowed.as_slice()));
+            }
+        }
+        Ok(())
+    }
+
+    fn reading(&self, field: &str) -> Option<&Reading> {
+        self.fields.get(field)?.as_ref()
+    }
+
+    fn describe_mismatch(&self, field: &str, allowed: &[String]) -> String {
+        let actual = self
+            .reading(field)
+            .map_or("unknown", |reading| &reading.value);
+        format!(
+            "it is for {field} {}, and the report's is {actual}",
+            allowed.join(" or ")
+        )
+    }
+
+    /// Whether a field has one of the allowed values; `None` when the report does not tell.
+    fn satisfies(&self, field: &str, allowed: &[String]) -> Option<bool> {
+        let reading = self.reading(field)?;
+        match self.rules.field(field)?.kind {
+            FieldKind::Choice(_) | FieldKind::Text => {
+                Some(reading.values().any(|value| has_name(allowed, value)))
+            }
+            FieldKind::Version(_) => {
+                let is_in_range =
+                    |range: &String| range.parse::<VersionRange>().ok()?.contains(&reading.value);
+                any_holds(&allowed.iter().map(is_in_range).collect_vec())
+            }
         }
     }
 
-    fn links<'r>(&self, signature: &'r Signature) -> Vec<Link<'r>> {
-        let link = |(url, title, scope): (&'r str, Option<&'r str>, Option<&Conditions>)| {
-            let mut seen_on = Vec::new();
-            for (name, allowed) in scope.into_iter().flatten() {
-                let is_version = matches!(self.rules.field(name)?.kind, FieldKind::Version(_));
-                match satisfies(self.rules, self.fields, name, allowed.as_slice()) {
-                    Some(true) => {}
-                    Some(false) if !is_version => return None,
-                    _ => seen_on.push(allowed.as_slice().join(" or ")),
-                }
+    /// The matches of any of these probes whose failure has not passed, the most telling first.
+    fn standing_matches(
+        &self,
+        signature: &Signature,
+        probes: &[ProbeId],
+    ) -> Result<Vec<LogMatch<'a>>, String> {
+        let mut standing = Vec::new();
+        let mut first_reason = None;
+        for &found in probes.iter().flat_map(|&probe| self.matches_of(probe)) {
+            match self.why_passed(signature, found) {
+                Some(reason) => first_reason = first_reason.or(Some(reason)),
+                None => standing.push(found),
             }
-            Some(Link {
-                url,
-                title,
-                seen_on: (!seen_on.is_empty()).then(|| seen_on.join(", ")),
-            })
-        };
-        let fits_role = |link: &Link| signature.spec.role == Role::Cause || !is_bug(link.url);
-        signature
-            .spec
-            .links
+        }
+        if standing.is_empty() {
+            return Err(first_reason
+                .unwrap_or_else(|| format!("the report lacks `{}`", self.pattern(probes[0]))));
+        }
+        standing.sort_by_key(|found| found.log.kind);
+        Ok(standing)
+    }
+
+    /// Why this match is a failure that passed, if it is.
+    fn why_passed(
+        &self,
+        signature: &Signature,
+        LogMatch { log, hit, .. }: LogMatch,
+    ) -> Option<String> {
+        let place = format!("{}:{}", log.source, hit.line);
+        let mut signs_of_success = signature
+            .passed
             .iter()
-            .map(|spec| spec.parts())
-            .filter_map(link)
-            .filter(fits_role)
-            .collect()
+            .chain(&self.rules.success)
+            .filter_map(|probe| log.hits.get(probe));
+        if let Some(sign) = signs_of_success.find(|sign| sign.line > hit.line) {
+            return Some(format!("{place} passed, as line {} shows", sign.line));
+        }
+        let last_failure = signature
+            .evidence_probes()
+            .filter_map(|probe| log.hits.get(&probe))
+            .max_by_key(|other| other.line);
+        if last_failure.is_some_and(|last| last.recovered) {
+            return Some(format!("{place} was followed by a recovery"));
+        }
+        if signature.spec.transient && !hit.ongoing {
+            return Some(format!("{place} had stopped before the log ended"));
+        }
+        None
+    }
+
+    fn links<'r>(&self, signature: &'r Signature) -> Vec<Link<'r>> {
+        let mut links = Vec::new();
+        for spec in &signature.spec.links {
+            // Many bugs share a symptom, so it points to none of them.
+            if signature.spec.role == Role::Cause || !is_bug(spec.url()) {
+                links.extend(self.link(spec));
+            }
+        }
+        links
+    }
+
+    /// `None` for a link that is for another platform. One for another version is still worth showing.
+    fn link<'r>(&self, spec: &'r LinkSpec) -> Option<Link<'r>> {
+        let mut seen_on = Vec::new();
+        for (name, allowed) in spec.scope().unwrap_or(&Conditions::new()) {
+            let is_version = matches!(self.rules.field(name)?.kind, FieldKind::Version(_));
+            match self.satisfies(name, allowed.as_slice()) {
+                Some(true) => {}
+                Some(false) if !is_version => return None,
+                _ => seen_on.push(allowed.as_slice().join(" or ")),
+            }
+        }
+        let seen_on = if seen_on.is_empty() {
+            None
+        } else {
+            Some(seen_on.join(", "))
+        };
+        Some(Link {
+            url: spec.url(),
+            title: spec.title(),
+            seen_on,
+        })
     }
 }
 

@@ -1,48 +1,24 @@
 //! Reads a version field: the product's own version, among all the others that a report holds.
 
 use itertools::Itertools;
-
 use regex::regex;
 
 use super::{
-    Basis, Reading,
     prose::{self, Stance},
+    reading::{Basis, Reading, clue_readings},
 };
 use crate::{
     report::{
-        Report, TITLE,
-        post::{Line, Post, Voice},
-        scan::Kind,
+        Report,
+        post::{Line, LineKind, Post, PostKind},
     },
-    rules::{Field, ProbeId, VersionField, schema::Wording, version::numbers},
+    rules::{Field, VersionField, schema::Wording, version::numbers},
     text::words::key,
 };
 
 /// How far before a version its product's name may stand.
 const LEAD_IN_BYTES: usize = 80;
 const MOST_NUMBERS_IN_LINE: usize = 20;
-
-/// Each log's last match of a clue, with what it captured as the value.
-pub fn clue_readings(report: &Report, probe: ProbeId) -> impl Iterator<Item = Reading> {
-    report
-        .scans()
-        .flat_map(|scan| &scan.logs)
-        .filter_map(move |log| {
-            let hit = log.hits.get(&probe)?;
-            let basis = match log.kind {
-                Kind::Pasted => Basis::PastedLog,
-                Kind::State => Basis::Bundle,
-                Kind::Whole => Basis::WholeLog,
-            };
-            Some(Reading {
-                value: hit.text.clone(),
-                more_values: Vec::new(),
-                basis,
-                source: log.source.clone(),
-                line: hit.line,
-            })
-        })
-}
 
 pub struct Reader<'a> {
     pub field: &'a Field,
@@ -210,7 +186,8 @@ impl Reader<'_> {
         if self.is_named(number, place) || self.is_the_answer(number, place, earlier) {
             return Some(Certainty::Sure);
         }
-        if place.line.voice == Voice::Prose && self.is_on_subject && self.looks_like_ours(number) {
+        if place.line.kind == LineKind::Prose && self.is_on_subject && self.looks_like_ours(number)
+        {
             return Some(Certainty::Likely);
         }
         None
@@ -218,20 +195,20 @@ impl Reader<'_> {
 
     /// How directly the line gives this version. `None` when it speaks of another installation.
     fn basis(&self, number: &Number, place: &Place, certainty: Certainty) -> Option<Basis> {
-        let voice = place.line.voice;
-        let stance = match voice {
-            Voice::Code if self.wording.examples.starts(number.text.trim_start()) => {
+        let line_kind = place.line.kind;
+        let stance = match line_kind {
+            LineKind::Code if self.wording.examples.starts(number.text.trim_start()) => {
                 Stance::Elsewhere
             }
-            Voice::Code => Stance::Plain,
-            Voice::Prose | Voice::Hidden => {
+            LineKind::Code => Stance::Plain,
+            LineKind::Prose | LineKind::Hidden => {
                 prose::stance(number.text, number.found.start(), self.wording)
             }
         };
         if stance == Stance::Elsewhere {
             return None;
         }
-        if voice == Voice::Hidden {
+        if line_kind == LineKind::Hidden {
             return place.answer.and(Some(Basis::HiddenAnswer));
         }
         match (stance, certainty) {
@@ -239,9 +216,9 @@ impl Reader<'_> {
             (Stance::Worked, Certainty::Likely) => None,
             (_, Certainty::Likely) => Some(Basis::Mention),
             _ if place.answer.is_some() => Some(Basis::Answer),
-            _ if place.post.source == TITLE => Some(Basis::Title),
+            _ if place.post.kind == PostKind::Title => Some(Basis::Title),
             _ if number.is_in_path() => None,
-            _ if voice == Voice::Code => Some(Basis::PastedLog),
+            _ if line_kind == LineKind::Code => Some(Basis::PastedLog),
             _ => Some(Basis::Statement),
         }
     }
@@ -400,4 +377,71 @@ fn decide(readings: &[Reading]) -> Option<&Reading> {
         _ => None,
     };
     Some(fuller.unwrap_or(best))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        report::template::Templates,
+        rules::{FieldKind, Rules, layers::Stack},
+    };
+
+    #[test]
+    fn the_version_is_read_with_how_directly_it_was_given() {
+        let rules = Rules::compile(&Stack::pack()).unwrap();
+        let field = rules.version_field().unwrap();
+        let FieldKind::Version(version) = &field.kind else {
+            unreachable!()
+        };
+        let reader = Reader {
+            field,
+            version,
+            wording: &rules.wording,
+            is_on_subject: true,
+        };
+        for (title, body, expected) in [
+            ("", "### Version\n4.14.2", Some(("4.14.2", Basis::Answer))),
+            (
+                "OKD 4.9 hangs",
+                "I run OKD 4.8.",
+                Some(("4.9", Basis::Title)),
+            ),
+            (
+                "OKD 4.9 hangs",
+                "I run OKD 4.9.3.",
+                Some(("4.9.3", Basis::Statement)),
+            ),
+            (
+                "",
+                "The 4.4.3 OpenShift bundle hangs.",
+                Some(("4.4.3", Basis::Statement)),
+            ),
+            (
+                "",
+                "Upgrading OKD from 4.9.1 to 4.10.3 stalls.",
+                Some(("4.10.3", Basis::Statement)),
+            ),
+            (
+                "",
+                "```\nDEBUG OpenShift Installer v4.6.8\n```",
+                Some(("4.6.8", Basis::PastedLog)),
+            ),
+            (
+                "",
+                "It fails with 4.17.3.",
+                Some(("4.17.3", Basis::Mention)),
+            ),
+            ("", "OKD 4.5 works fine.", Some(("4.5", Basis::Aside))),
+            ("", "OKD 4.5 hangs. OKD 4.6 hangs.", None),
+            ("", "It fails with podman 4.4.1, on 4.5 GB.", None),
+            ("", "### Version\n```\n$ podman --version\n4.4.1\n```", None),
+        ] {
+            let reading = reader.read(&Report::new(title, body, &rules, &Templates::default()));
+            let found = reading
+                .as_ref()
+                .map(|reading| (reading.value.as_str(), reading.basis));
+            assert_eq!(found, expected, "{title}: {body}");
+        }
+    }
 }

@@ -1,21 +1,31 @@
 //! What the model is told about a report and each of its candidates.
+//!
+//! Two reports are compared in several *views*, such as their titles alone or their error lines alone.
+//! In each view a report is a vector of term weights, and the likeness of two is their cosine.
+
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
 use super::{
-    index::{Document, Entry, Index, MOST_CANDIDATES},
-    terms::{Kind, Terms, Usage},
+    index::{Document, Entry, Index, MOST_CANDIDATES, Rarity, Scored, TermId},
+    terms::{TermKind, Terms, Usage},
 };
 
-/// The views of a report that are compared: one lane of a vector each.
-const LANES: usize = 8;
 const TITLE: usize = 0;
 const PROSE: usize = 1;
 const WHOLE: usize = 2;
-const ERROR: usize = 4;
-const TITLE_GRAMS: usize = 5;
-type Lanes = [f32; LANES];
+const IDENTIFIERS: usize = 3;
+const ERRORS: usize = 4;
+const TITLE_LETTERS: usize = 5;
+const PAIRS: usize = 6;
+/// Every word, counted once.
+const WHOLE_FLAT: usize = 7;
+const VIEWS: usize = 8;
+/// One number for each view.
+type PerView = [f32; VIEWS];
 
+/// The views' cosines come first, in the order above.
 const LIKENESSES: [&str; 14] = [
     "title",
     "prose",
@@ -49,13 +59,10 @@ const CIRCUMSTANCES: [&str; 12] = [
 pub const FEATURES: usize = 2 * LIKENESSES.len() + CIRCUMSTANCES.len();
 
 pub fn names() -> Vec<String> {
-    let relative = LIKENESSES.iter().map(|name| format!("{name}_to_best"));
-    LIKENESSES
-        .iter()
-        .map(|&name| name.into())
-        .chain(relative)
-        .chain(CIRCUMSTANCES.map(String::from))
-        .collect()
+    let mut names = LIKENESSES.map(String::from).to_vec();
+    names.extend(LIKENESSES.map(|name| format!("{name}_to_best")));
+    names.extend(CIRCUMSTANCES.map(String::from));
+    names
 }
 
 pub struct Candidate {
@@ -66,159 +73,15 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn title_likeness(&self) -> f32 {
-        self.features[TITLE].max(self.features[TITLE_GRAMS])
+        self.features[TITLE].max(self.features[TITLE_LETTERS])
     }
 
     pub fn error_likeness(&self) -> f32 {
-        self.features[ERROR]
+        self.features[ERRORS]
     }
 
     pub fn text_likeness(&self) -> f32 {
         self.features[WHOLE]
-    }
-}
-
-/// A term's weight in each lane, before its rarity.
-static WEIGHTS: std::sync::LazyLock<[Lanes; 256]> = std::sync::LazyLock::new(|| {
-    std::array::from_fn(|bits| {
-        let usage = Usage(bits as u8);
-        let damped = |count: u8| {
-            if count == 0 {
-                0.0
-            } else {
-                1.0 + f32::from(count).ln()
-            }
-        };
-        let mut lanes = [0.0; LANES];
-        if usage.kind() == Kind::Word {
-            lanes[TITLE] = f32::from(usage.in_title());
-            lanes[PROSE] = damped(usage.in_prose());
-            lanes[WHOLE] = damped(usage.in_all()) + 2.0 * lanes[TITLE];
-            lanes[LANES - 1] = 1.0;
-        } else {
-            lanes[WHOLE + usage.kind() as usize] = 1.0;
-        }
-        lanes
-    })
-});
-
-fn weights(usage: Usage, rarity: f32) -> Lanes {
-    WEIGHTS[usize::from(usage.0)].map(|weight| weight * rarity)
-}
-
-fn add_products(sums: &mut Lanes, a: &Lanes, b: &Lanes) {
-    (0..LANES).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-}
-
-fn ratio(part: f32, whole: f32) -> f32 {
-    if whole > 0.0 { part / whole } else { 0.0 }
-}
-
-/// The report that is searched for.
-struct Subject<'a> {
-    index: &'a Index,
-    entry: &'a Entry,
-    length: usize,
-    /// For each term that the index knows: its weights, and its place in `holders`.
-    terms: HashMap<u32, (Lanes, usize)>,
-    norms: Lanes,
-}
-
-/// What a candidate shares with the report.
-#[derive(Default)]
-struct Overlap {
-    norms: Lanes,
-    dots: Lanes,
-    /// How much of each title is anywhere in the other's text.
-    own_title: f32,
-    other_title: f32,
-    rarest: f32,
-    title_words: f32,
-    /// For each shared word: its place, and its products with the report's whole text and with its title.
-    words: Vec<(usize, f32, f32)>,
-}
-
-impl Subject<'_> {
-    fn overlap(&self, document: &Document) -> Overlap {
-        let (rarity, mut overlap) = (self.index.rarity(), Overlap::default());
-        for (id, usage) in document.terms() {
-            let theirs = weights(usage, rarity(Some(id)));
-            add_products(&mut overlap.norms, &theirs, &theirs);
-            overlap.title_words += f32::from(usage.in_title());
-            let Some((ours, place)) = self.terms.get(&id) else {
-                continue;
-            };
-            add_products(&mut overlap.dots, ours, &theirs);
-            if usage.kind() == Kind::Word {
-                overlap.own_title += ours[TITLE] * ours[TITLE];
-                overlap.other_title += theirs[TITLE] * theirs[TITLE];
-                overlap.rarest = overlap.rarest.max(ours[TITLE]).max(theirs[TITLE]);
-                overlap.words.push((
-                    *place,
-                    ours[WHOLE] * theirs[WHOLE],
-                    ours[TITLE] * theirs[WHOLE],
-                ));
-            }
-        }
-        overlap
-    }
-
-    /// `distinction` says, for each of the report's words, how few of the candidates have it.
-    fn likenesses(
-        &self,
-        overlap: &Overlap,
-        rough: f32,
-        distinction: &[f32],
-    ) -> impl Iterator<Item = f32> {
-        let cosine = |dot: f32, own: usize, other: usize| {
-            ratio(dot, (self.norms[own] * overlap.norms[other]).sqrt())
-        };
-        let weigh = |(whole, title): (f32, f32),
-                     &(place, by_whole, by_title): &(usize, f32, f32)| {
-            (
-                whole + distinction[place] * by_whole,
-                title + distinction[place] * by_title,
-            )
-        };
-        let (distinctive, distinctive_in_title) = overlap.words.iter().fold((0.0, 0.0), weigh);
-        let others = [
-            ratio(overlap.own_title, self.norms[TITLE]),
-            ratio(overlap.other_title, overlap.norms[TITLE]),
-            ratio(rough, self.norms[WHOLE].sqrt()) / 4.0,
-            overlap.rarest / self.index.rarity()(None),
-            cosine(distinctive, WHOLE, WHOLE) / 3.0,
-            cosine(distinctive_in_title, TITLE, WHOLE) / 3.0,
-        ];
-        std::array::from_fn::<_, LANES, _>(|lane| cosine(overlap.dots[lane], lane, lane))
-            .into_iter()
-            .chain(others)
-    }
-
-    fn circumstances(&self, document: &Document, overlap: &Overlap) -> [f32; CIRCUMSTANCES.len()] {
-        let (entry, time) = (&document.entry, self.entry.created);
-        let (age, closed_for) = (entry.age(time), entry.closed_for(time));
-        let same_author = entry.author != 0 && entry.author == self.entry.author;
-        let log_length = (document.terms().len() as f32).ln_1p();
-        let missing =
-            |title: f32, found: f32| (title - found).max(0.0).sqrt() / self.index.rarity()(None);
-        [
-            age.ln_1p(),
-            (self
-                .index
-                .created_before(time)
-                .saturating_sub(self.index.created_before(entry.created)) as f32)
-                .ln_1p(),
-            f32::from(closed_for.is_none()),
-            closed_for.map_or(0.0, f32::ln_1p),
-            f32::from(same_author),
-            f32::from(same_author && age < 1.0),
-            log_length,
-            overlap.title_words.ln_1p(),
-            closed_for.map_or(0.0, |days| (age - days).max(0.0).ln_1p()),
-            missing(self.norms[TITLE], overlap.own_title),
-            missing(overlap.norms[TITLE], overlap.other_title),
-            (log_length - (self.length as f32).ln_1p()).abs(),
-        ]
     }
 }
 
@@ -229,58 +92,256 @@ pub fn candidates(
     terms: &Terms,
     admit: impl Fn(&Entry) -> bool,
 ) -> Vec<Candidate> {
-    let mut subject = Subject {
-        index,
-        entry,
-        length: terms.0.len(),
-        terms: HashMap::default(),
-        norms: [0.0; LANES],
-    };
-    let rarity = index.rarity();
-    for (place, &(hash, usage)) in terms.0.iter().enumerate() {
-        let id = index.id(hash);
-        let weights = weights(usage, rarity(id));
-        add_products(&mut subject.norms, &weights, &weights);
-        subject.terms.extend(id.map(|id| (id, (weights, place))));
-    }
-    let documents = index.candidates(terms, entry.created, admit);
-    let overlaps: Vec<_> = documents
+    let report = NewReport::new(index, entry, terms);
+    let found = index.candidates(terms, entry.created, admit);
+    let overlaps: Vec<_> = found
         .iter()
-        .map(|(document, _)| subject.overlap(document))
+        .map(|scored| report.overlap(scored.document))
         .collect();
-    let mut holders = vec![0.0; terms.0.len()];
-    overlaps
-        .iter()
-        .flat_map(|overlap| &overlap.words)
-        .for_each(|(place, ..)| holders[*place] += 1.0);
-    let distinction: Vec<_> = holders
-        .iter()
-        .map(|holders: &f32| ((MOST_CANDIDATES + 1) as f32 / holders).ln())
-        .collect();
+    let distinction = distinction(&overlaps, terms.all().len());
 
-    let describe = |((document, rough), overlap): (&(&Document, f32), &Overlap)| {
-        let values = subject
-            .likenesses(overlap, *rough, &distinction)
-            .chain([0.0; LIKENESSES.len()]);
+    let mut candidates = Vec::new();
+    for (scored, overlap) in found.iter().zip(&overlaps) {
         let mut features = [0.0; FEATURES];
-        features
-            .iter_mut()
-            .zip(values.chain(subject.circumstances(document, overlap)))
-            .for_each(|(feature, value)| *feature = value);
-        Candidate {
-            entry: document.entry.clone(),
+        features[..LIKENESSES.len()].copy_from_slice(&report.likenesses(
+            scored,
+            overlap,
+            &distinction,
+        ));
+        features[2 * LIKENESSES.len()..]
+            .copy_from_slice(&report.circumstances(scored.document, overlap));
+        candidates.push(Candidate {
+            entry: scored.document.entry.clone(),
             features,
-        }
-    };
-    let mut found: Vec<Candidate> = documents.iter().zip(&overlaps).map(describe).collect();
+        });
+    }
+    relate_to_best(&mut candidates);
+    candidates
+}
+
+/// For each of the report's terms, how few of the candidates have it.
+fn distinction(overlaps: &[Overlap], term_count: usize) -> Vec<f32> {
+    let mut holders = vec![0.0_f32; term_count];
+    for word in overlaps.iter().flat_map(|overlap| &overlap.words) {
+        holders[word.place] += 1.0;
+    }
+    holders
+        .iter()
+        .map(|holders| ((MOST_CANDIDATES + 1) as f32 / holders).ln())
+        .collect()
+}
+
+fn relate_to_best(candidates: &mut [Candidate]) {
+    /// Keeps the best of several faint likenesses from looking strong.
+    const FAINT: f32 = 0.02;
     for likeness in 0..LIKENESSES.len() {
-        let best = found
+        let best = candidates
             .iter()
             .map(|candidate| candidate.features[likeness])
             .fold(0.0, f32::max);
-        for Candidate { features, .. } in &mut found {
-            features[LIKENESSES.len() + likeness] = features[likeness] / (best + 0.02);
+        for candidate in candidates.iter_mut() {
+            candidate.features[LIKENESSES.len() + likeness] =
+                candidate.features[likeness] / (best + FAINT);
         }
     }
-    found
+}
+
+/// A term's weight in each view.
+fn weights(usage: Usage, rarity: f32) -> PerView {
+    static BY_USAGE: LazyLock<[PerView; 256]> =
+        LazyLock::new(|| std::array::from_fn(|bits| weights_before_rarity(Usage(bits as u8))));
+    BY_USAGE[usize::from(usage.0)].map(|weight| weight * rarity)
+}
+
+fn weights_before_rarity(usage: Usage) -> PerView {
+    let damped = |count: u8| {
+        if count == 0 {
+            0.0
+        } else {
+            1.0 + f32::from(count).ln()
+        }
+    };
+    let mut weights = [0.0; VIEWS];
+    match usage.kind() {
+        TermKind::Word => {
+            weights[TITLE] = f32::from(usage.in_title());
+            weights[PROSE] = damped(usage.in_prose());
+            weights[WHOLE] = damped(usage.in_all()) + 2.0 * weights[TITLE];
+            weights[WHOLE_FLAT] = 1.0;
+        }
+        TermKind::Identifier => weights[IDENTIFIERS] = 1.0,
+        TermKind::Error => weights[ERRORS] = 1.0,
+        TermKind::TitleGram => weights[TITLE_LETTERS] = 1.0,
+        TermKind::Pair => weights[PAIRS] = 1.0,
+    }
+    weights
+}
+
+fn add_products(sums: &mut PerView, a: &PerView, b: &PerView) {
+    for view in 0..VIEWS {
+        sums[view] += a[view] * b[view];
+    }
+}
+
+fn ratio(part: f32, whole: f32) -> f32 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+/// The report that is searched for.
+struct NewReport<'a> {
+    index: &'a Index,
+    rarity: Rarity<'a>,
+    entry: &'a Entry,
+    term_count: usize,
+    known_terms: HashMap<TermId, OwnTerm>,
+    squared_norms: PerView,
+}
+
+struct OwnTerm {
+    weights: PerView,
+    /// Its place among the report's terms.
+    place: usize,
+}
+
+/// What a candidate shares with the report.
+#[derive(Default)]
+struct Overlap {
+    /// The candidate's.
+    squared_norms: PerView,
+    dot_products: PerView,
+    /// How much of each title is anywhere in the other's text.
+    own_title: f32,
+    other_title: f32,
+    /// The weight of the rarest shared word that is in either title.
+    rarest: f32,
+    /// How many words the candidate's title has.
+    title_words: f32,
+    words: Vec<SharedWord>,
+}
+
+struct SharedWord {
+    /// Its place among the report's terms.
+    place: usize,
+    /// Its weight in the candidate's text, times that in the report's text, and in the report's title.
+    by_text: f32,
+    by_title: f32,
+}
+
+impl<'a> NewReport<'a> {
+    fn new(index: &'a Index, entry: &'a Entry, terms: &Terms) -> Self {
+        let rarity = index.rarity();
+        let mut known_terms = HashMap::default();
+        let mut squared_norms = [0.0; VIEWS];
+        for (place, term) in terms.all().iter().enumerate() {
+            let id = index.id(term.hash);
+            let weights = weights(
+                term.usage,
+                id.map_or(rarity.of_unseen(), |id| rarity.of(id)),
+            );
+            add_products(&mut squared_norms, &weights, &weights);
+            if let Some(id) = id {
+                known_terms.insert(id, OwnTerm { weights, place });
+            }
+        }
+        Self {
+            index,
+            rarity,
+            entry,
+            term_count: terms.all().len(),
+            known_terms,
+            squared_norms,
+        }
+    }
+
+    fn overlap(&self, document: &Document) -> Overlap {
+        let mut overlap = Overlap::default();
+        for (id, usage) in document.terms() {
+            let theirs = weights(usage, self.rarity.of(id));
+            add_products(&mut overlap.squared_norms, &theirs, &theirs);
+            overlap.title_words += f32::from(usage.in_title());
+            let Some(OwnTerm {
+                weights: ours,
+                place,
+            }) = self.known_terms.get(&id)
+            else {
+                continue;
+            };
+            add_products(&mut overlap.dot_products, ours, &theirs);
+            if usage.kind() == TermKind::Word {
+                overlap.own_title += ours[TITLE] * ours[TITLE];
+                overlap.other_title += theirs[TITLE] * theirs[TITLE];
+                overlap.rarest = overlap.rarest.max(ours[TITLE]).max(theirs[TITLE]);
+                overlap.words.push(SharedWord {
+                    place: *place,
+                    by_text: ours[WHOLE] * theirs[WHOLE],
+                    by_title: ours[TITLE] * theirs[WHOLE],
+                });
+            }
+        }
+        overlap
+    }
+
+    /// In the order of `LIKENESSES`. The divisors bring each to about the range of a cosine.
+    fn likenesses(
+        &self,
+        scored: &Scored,
+        overlap: &Overlap,
+        distinction: &[f32],
+    ) -> [f32; LIKENESSES.len()] {
+        let normalised = |product: f32, own_view: usize, other_view: usize| {
+            ratio(
+                product,
+                (self.squared_norms[own_view] * overlap.squared_norms[other_view]).sqrt(),
+            )
+        };
+        let mut distinctive = 0.0;
+        let mut distinctive_in_title = 0.0;
+        for word in &overlap.words {
+            distinctive += distinction[word.place] * word.by_text;
+            distinctive_in_title += distinction[word.place] * word.by_title;
+        }
+        let mut likenesses = [0.0; LIKENESSES.len()];
+        for (view, product) in overlap.dot_products.into_iter().enumerate() {
+            likenesses[view] = normalised(product, view, view);
+        }
+        likenesses[VIEWS..].copy_from_slice(&[
+            ratio(overlap.own_title, self.squared_norms[TITLE]),
+            ratio(overlap.other_title, overlap.squared_norms[TITLE]),
+            ratio(scored.score, self.squared_norms[WHOLE].sqrt()) / 4.0,
+            overlap.rarest / self.rarity.of_unseen(),
+            normalised(distinctive, WHOLE, WHOLE) / 3.0,
+            normalised(distinctive_in_title, TITLE, WHOLE) / 3.0,
+        ]);
+        likenesses
+    }
+
+    /// In the order of `CIRCUMSTANCES`.
+    fn circumstances(&self, document: &Document, overlap: &Overlap) -> [f32; CIRCUMSTANCES.len()] {
+        let other = &document.entry;
+        let time = self.entry.created;
+        let days_old = other.days_old(time);
+        let days_closed = other.days_closed(time);
+        let issues_between = self
+            .index
+            .created_before(time)
+            .saturating_sub(self.index.created_before(other.created));
+        let same_author = other.author.is_some() && other.author == self.entry.author;
+        let log_length = (document.terms().len() as f32).ln_1p();
+        let missing =
+            |title: f32, found: f32| (title - found).max(0.0).sqrt() / self.rarity.of_unseen();
+        [
+            days_old.ln_1p(),
+            (issues_between as f32).ln_1p(),
+            f32::from(days_closed.is_none()),
+            days_closed.map_or(0.0, f32::ln_1p),
+            f32::from(same_author),
+            f32::from(same_author && days_old < 1.0),
+            log_length,
+            overlap.title_words.ln_1p(),
+            days_closed.map_or(0.0, |days| (days_old - days).max(0.0).ln_1p()),
+            missing(self.squared_norms[TITLE], overlap.own_title),
+            missing(overlap.squared_norms[TITLE], overlap.other_title),
+            (log_length - (self.term_count as f32).ln_1p()).abs(),
+        ]
+    }
 }

@@ -1,22 +1,25 @@
 //! One repository's or tracker's history in memory, and the search for candidates in it.
+//!
+//! It is an inverted index: for each term it has *postings*, one for each document that uses the term.
 
 use foldhash::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::terms::{Kind, Terms, Usage};
+use super::terms::{TermKind, Terms, Usage};
 
-/// The most postings that one query reads, rarest terms first.
+/// The most postings that one query reads.
 const POSTING_BUDGET: usize = 60_000;
+/// A document that scores this many times less than the best is not looked at again.
+const WORST_RATIO: f32 = 12.0;
 const SHORTLIST: usize = 500;
-/// Candidates are taken by likeness, discounted for age and for time since closing.
 pub const MOST_CANDIDATES: usize = 65;
-/// Of those, so many are taken by likeness alone.
-const TIMELESS: usize = 15;
+/// So many of the candidates are taken by their score alone, however old they are.
+const TIMELESS_CANDIDATES: usize = 15;
 /// A young index is treated as if it had this many more issues, so that no term seems common by chance.
 const PRIOR_DOCUMENTS: f32 = 20.0;
-pub const DAY: f32 = 86_400.0;
-/// Ids share a word with a byte of other data.
+const SECONDS_IN_DAY: f32 = 86_400.0;
+/// An id has three bytes in `Packed`.
 const MOST_IDS: usize = 1 << 24;
 
 /// What the search knows of an issue besides its terms. Times are in seconds.
@@ -25,45 +28,92 @@ pub struct Entry {
     pub number: i64,
     pub created: i64,
     pub closed: Option<i64>,
-    /// A hash of the login; 0 when unknown.
-    pub author: u32,
+    /// A hash of the login.
+    pub author: Option<u32>,
     pub duplicate_of: Option<i64>,
     pub cause: Option<Box<str>>,
 }
 
 impl Entry {
     /// For how many days it had been closed at that time, if it had.
-    pub fn closed_for(&self, time: i64) -> Option<f32> {
-        self.closed
-            .filter(|&closed| closed <= time)
-            .map(|closed| (time - closed) as f32 / DAY)
+    pub fn days_closed(&self, time: i64) -> Option<f32> {
+        match self.closed {
+            Some(closed) if closed <= time => Some((time - closed) as f32 / SECONDS_IN_DAY),
+            _ => None,
+        }
     }
 
-    pub fn age(&self, time: i64) -> f32 {
-        (time - self.created).max(0) as f32 / DAY
+    pub fn is_open_at(&self, time: i64) -> bool {
+        self.days_closed(time).is_none()
+    }
+
+    pub fn days_old(&self, time: i64) -> f32 {
+        (time - self.created).max(0) as f32 / SECONDS_IN_DAY
+    }
+
+    /// From 1 for a new, open issue down towards 0, since duplicates mostly repeat what is recent and unfixed.
+    fn recency(&self, time: i64) -> f32 {
+        const PER_LOG_DAY_OLD: f32 = 0.04;
+        const FOR_BEING_CLOSED: f32 = 0.15;
+        const PER_LOG_DAY_CLOSED: f32 = 0.06;
+        let mut penalty = PER_LOG_DAY_OLD * self.days_old(time).ln_1p();
+        if let Some(days) = self.days_closed(time) {
+            penalty += FOR_BEING_CLOSED + PER_LOG_DAY_CLOSED * days.ln_1p();
+        }
+        (-penalty).exp()
     }
 }
 
-pub struct Document {
-    pub entry: Entry,
-    /// Each term's id above its usage. Empty once the document is removed.
-    terms: Box<[u32]>,
+/// An id and a byte in four bytes. These make up most of the service's memory.
+#[derive(Clone, Copy, PartialEq)]
+struct Packed(u32);
+
+impl Packed {
+    fn new(id: usize, byte: u8) -> Self {
+        Self(((id as u32) << 8) | u32::from(byte))
+    }
+
+    fn id(self) -> usize {
+        (self.0 >> 8) as usize
+    }
+
+    fn byte(self) -> u8 {
+        self.0 as u8
+    }
 }
+
+/// The index's own number for a term.
+pub(super) type TermId = usize;
 
 #[derive(Default)]
-pub struct Index {
-    documents: Vec<Document>,
-    by_number: HashMap<i64, u32>,
-    by_cause: HashMap<Box<str>, Vec<i64>>,
-    /// Sorted.
-    creation_times: Vec<i64>,
-    ids: HashMap<u32, u32>,
-    frequencies: Vec<Frequency>,
-    statistics: Vec<Statistics>,
-    /// For each term, each document's index above the term's weight in it.
-    postings: Vec<SmallVec<[u32; 4]>>,
+pub struct Document {
+    pub entry: Entry,
+    /// Each term's id and usage. Empty once the document is removed.
+    terms: Box<[Packed]>,
 }
 
+impl Document {
+    pub(super) fn terms(&self) -> impl ExactSizeIterator<Item = (TermId, Usage)> {
+        self.terms
+            .iter()
+            .map(|term| (term.id(), Usage(term.byte())))
+    }
+}
+
+/// A document with its rough score for a query.
+pub(super) struct Scored<'a> {
+    pub document: &'a Document,
+    pub score: f32,
+}
+
+/// In how many documents a term is.
+#[derive(Clone, Copy, Default)]
+struct Frequency {
+    all: u32,
+    in_titles: u32,
+}
+
+/// What a term's frequency comes to, kept since each query needs it thousands of times.
 #[derive(Clone, Copy)]
 struct Statistics {
     log_frequency: f32,
@@ -77,131 +127,186 @@ impl Statistics {
         topicality: 1.0,
     };
 
-    fn of(kind: Kind, Frequency { all, in_titles }: Frequency) -> Self {
+    fn of(kind: TermKind, frequency: Frequency) -> Self {
         // A rare word is taken to be in titles as often as words usually are.
         const USUAL_SHARE: f32 = 0.15;
         const PRIOR_USES: f32 = 20.0;
         const FLOOR: f32 = 0.02;
-        let share = (in_titles as f32 + PRIOR_USES * USUAL_SHARE) / (all as f32 + PRIOR_USES);
-        let topicality = if kind == Kind::Word {
-            ((share + FLOOR) / (USUAL_SHARE + FLOOR)).sqrt()
-        } else {
-            1.0
-        };
+        let mut topicality = 1.0;
+        if kind == TermKind::Word {
+            let share = (frequency.in_titles as f32 + PRIOR_USES * USUAL_SHARE)
+                / (frequency.all as f32 + PRIOR_USES);
+            topicality = ((share + FLOOR) / (USUAL_SHARE + FLOOR)).sqrt();
+        }
         Self {
-            log_frequency: (all as f32).ln_1p(),
+            log_frequency: (frequency.all as f32).ln_1p(),
             topicality,
         }
     }
 }
 
-/// In how many documents a term is.
-#[derive(Clone, Copy, Default)]
-struct Frequency {
-    all: u32,
-    in_titles: u32,
+/// The weight of each term: its inverse document frequency, times its topicality.
+#[derive(Clone, Copy)]
+pub(super) struct Rarity<'a> {
+    log_documents: f32,
+    statistics: &'a [Statistics],
 }
 
-fn is_searched(usage: Usage) -> bool {
-    matches!(usage.kind(), Kind::Word | Kind::Error)
-}
-
-/// How much a term stands for its document, from 0 to 1, with repeats levelling off as in BM25.
-fn salience(usage: Usage, words: usize) -> f32 {
-    if usage.kind() != Kind::Word {
-        return 0.15;
+impl Rarity<'_> {
+    pub fn of(self, term: TermId) -> f32 {
+        let statistics = self.statistics[term];
+        (self.log_documents - statistics.log_frequency) * statistics.topicality
     }
-    let count = f32::from(usage.in_all()) / (0.3 + 0.7 * words as f32 / 50.0)
-        + if usage.in_title() { 3.0 } else { 0.0 };
-    count / (count + 2.0)
+
+    pub fn of_unseen(self) -> f32 {
+        self.log_documents
+    }
 }
 
-fn word_count(terms: &Terms) -> usize {
-    terms
-        .0
-        .iter()
-        .filter(|(_, usage)| usage.kind() == Kind::Word)
-        .count()
+/// Only words and error lines find candidates. The other terms help to order them.
+fn is_searched(usage: Usage) -> bool {
+    matches!(usage.kind(), TermKind::Word | TermKind::Error)
+}
+
+/// How much a term stands for a document of so many words, from 0 to 1. Repeats level off as in BM25.
+fn salience(usage: Usage, words: usize) -> f32 {
+    const OF_ERROR_TERM: f32 = 0.15;
+    const USUAL_WORDS: f32 = 50.0;
+    const USES_FOR_TITLE: f32 = 3.0;
+    const USES_FOR_HALF: f32 = 2.0;
+    if usage.kind() != TermKind::Word {
+        return OF_ERROR_TERM;
+    }
+    let relative_length = 0.3 + 0.7 * words as f32 / USUAL_WORDS;
+    let mut uses = f32::from(usage.in_all()) / relative_length;
+    if usage.in_title() {
+        uses += USES_FOR_TITLE;
+    }
+    uses / (uses + USES_FOR_HALF)
+}
+
+/// A posting keeps a salience of 1 as this byte.
+const FULL_SALIENCE: f32 = 255.0;
+
+/// A term of a query that the index knows.
+struct QueryTerm<'a> {
+    postings: &'a [Packed],
+    weight: f32,
+}
+
+impl QueryTerm<'_> {
+    fn weight_per_posting(&self) -> f32 {
+        self.weight / self.postings.len() as f32
+    }
+}
+
+#[derive(Default)]
+pub struct Index {
+    documents: Vec<Document>,
+    /// Each issue's place in `documents`.
+    by_number: HashMap<i64, u32>,
+    by_cause: HashMap<Box<str>, Vec<i64>>,
+    /// Sorted.
+    creation_times: Vec<i64>,
+    ids_by_hash: HashMap<u32, u32>,
+    // These three have one item for each term.
+    frequencies: Vec<Frequency>,
+    statistics: Vec<Statistics>,
+    /// Each document's place, and the term's salience in it.
+    postings: Vec<SmallVec<[Packed; 4]>>,
 }
 
 impl Index {
-    pub fn get(&self, number: i64) -> Option<&Entry> {
-        self.by_number
-            .get(&number)
-            .map(|&index| &self.documents[index as usize].entry)
+    /// How many issues it holds.
+    pub fn size(&self) -> usize {
+        self.by_number.len()
     }
 
-    pub fn with_cause<'a>(&'a self, cause: &'a str) -> impl Iterator<Item = &'a Entry> {
+    pub fn get(&self, number: i64) -> Option<&Entry> {
+        Some(&self.documents[self.place_of(number)?].entry)
+    }
+
+    fn place_of(&self, number: i64) -> Option<usize> {
+        Some(*self.by_number.get(&number)? as usize)
+    }
+
+    pub fn with_cause<'a>(&'a self, cause: &str) -> impl Iterator<Item = &'a Entry> + use<'a> {
         let numbers = self.by_cause.get(cause).into_iter().flatten();
         numbers.filter_map(|&number| self.get(number))
     }
 
     /// Adds an issue, or replaces the one with its number.
     pub fn insert(&mut self, entry: Entry, terms: &Terms) {
-        let packed: Box<[u32]> = terms
-            .0
-            .iter()
-            .filter_map(|&(hash, usage)| Some(self.intern(hash)? << 8 | u32::from(usage.0)))
-            .collect();
-        let unchanged = self
-            .by_number
-            .get(&entry.number)
-            .copied()
-            .filter(|&index| self.documents[index as usize].terms == packed);
-        self.remove(entry.number);
-        let index = unchanged.unwrap_or(self.documents.len() as u32);
-        let words = word_count(terms);
-        for &term in &packed {
-            self.count(term, 1);
-            let usage = Usage(term as u8);
-            if unchanged.is_none() && is_searched(usage) {
-                self.postings[term as usize >> 8]
-                    .push(index << 8 | (salience(usage, words) * 255.0) as u32);
+        let mut packed = Vec::with_capacity(terms.all().len());
+        for term in terms.all() {
+            if let Some(id) = self.intern(term.hash) {
+                packed.push(Packed::new(id, term.usage.0));
             }
         }
-        self.by_number.insert(entry.number, index);
-        entry.cause.iter().for_each(|cause| {
+        // Most changes to an issue leave its text as it was, and its postings then stay valid.
+        let same_text = self
+            .place_of(entry.number)
+            .filter(|&place| *self.documents[place].terms == *packed);
+        self.remove(entry.number);
+        let place = match same_text {
+            Some(place) => place,
+            None => self.add_postings(&packed, terms.words().count()),
+        };
+        for &term in &packed {
+            self.change_frequency(term, 1);
+        }
+        self.by_number.insert(entry.number, place as u32);
+        if let Some(cause) = &entry.cause {
             self.by_cause
                 .entry(cause.clone())
                 .or_default()
-                .push(entry.number)
-        });
+                .push(entry.number);
+        }
         self.creation_times
             .insert(self.created_before(entry.created + 1), entry.created);
-        let document = Document {
+        self.documents[place] = Document {
             entry,
-            terms: packed,
+            terms: packed.into(),
         };
-        match self.documents.get_mut(index as usize) {
-            Some(slot) => *slot = document,
-            None => self.documents.push(document),
+    }
+
+    /// Makes room for a document with these terms, and returns its place.
+    fn add_postings(&mut self, terms: &[Packed], words: usize) -> usize {
+        let place = self.documents.len();
+        self.documents.push(Document::default());
+        for term in terms {
+            let usage = Usage(term.byte());
+            if is_searched(usage) {
+                let salience = salience(usage, words) * FULL_SALIENCE;
+                self.postings[term.id()].push(Packed::new(place, salience as u8));
+            }
         }
+        place
     }
 
     /// Its postings stay until the index is next loaded, and lead to a document without terms.
     pub fn remove(&mut self, number: i64) {
-        let Some(index) = self.by_number.remove(&number) else {
+        let Some(place) = self.by_number.remove(&number) else {
             return;
         };
-        let Document { entry, terms } = std::mem::replace(
-            &mut self.documents[index as usize],
-            Document {
-                entry: Entry::default(),
-                terms: [].into(),
-            },
-        );
-        terms.iter().for_each(|&term| self.count(term, -1));
+        let document = std::mem::take(&mut self.documents[place as usize]);
+        for &term in &document.terms {
+            self.change_frequency(term, -1);
+        }
         self.creation_times
-            .remove(self.created_before(entry.created));
-        if let Some(numbers) = entry.cause.and_then(|cause| self.by_cause.get_mut(&cause)) {
+            .remove(self.created_before(document.entry.created));
+        if let Some(cause) = &document.entry.cause
+            && let Some(numbers) = self.by_cause.get_mut(cause)
+        {
             numbers.retain(|&other| other != number);
         }
     }
 
-    fn intern(&mut self, hash: u32) -> Option<u32> {
+    /// The id for a term's hash, new if need be. `None` when the ids have run out.
+    fn intern(&mut self, hash: u32) -> Option<TermId> {
         let next = self.frequencies.len();
-        if !self.ids.contains_key(&hash) && next < MOST_IDS {
-            self.ids.insert(hash, next as u32);
+        if !self.ids_by_hash.contains_key(&hash) && next < MOST_IDS {
+            self.ids_by_hash.insert(hash, next as u32);
             self.frequencies.push(Frequency::default());
             self.statistics.push(Statistics::UNSEEN);
             self.postings.push(SmallVec::new());
@@ -209,104 +314,200 @@ impl Index {
         self.id(hash)
     }
 
-    fn count(&mut self, term: u32, change: i32) {
-        let (id, usage) = (term as usize >> 8, Usage(term as u8));
-        let Frequency { all, in_titles } = &mut self.frequencies[id];
-        *all = all.saturating_add_signed(change);
-        *in_titles = in_titles.saturating_add_signed(change * i32::from(usage.in_title()));
-        self.statistics[id] = Statistics::of(usage.kind(), self.frequencies[id]);
+    fn change_frequency(&mut self, term: Packed, change: i32) {
+        let usage = Usage(term.byte());
+        let frequency = &mut self.frequencies[term.id()];
+        frequency.all = frequency.all.saturating_add_signed(change);
+        if usage.in_title() {
+            frequency.in_titles = frequency.in_titles.saturating_add_signed(change);
+        }
+        self.statistics[term.id()] = Statistics::of(usage.kind(), *frequency);
     }
 
-    /// How many issues it holds.
-    pub fn size(&self) -> usize {
-        self.by_number.len()
+    pub(super) fn id(&self, hash: u32) -> Option<TermId> {
+        Some(*self.ids_by_hash.get(&hash)? as usize)
     }
 
-    pub(super) fn id(&self, hash: u32) -> Option<u32> {
-        self.ids.get(&hash).copied()
-    }
-
+    /// How many issues were created before this time.
     pub(super) fn created_before(&self, time: i64) -> usize {
         self.creation_times
             .partition_point(|&created| created < time)
     }
 
-    /// A function from a term's id to its weight: its inverse document frequency, times its topicality.
-    pub(super) fn rarity(&self) -> impl Fn(Option<u32>) -> f32 {
-        let log_total = (self.size() as f32 + PRIOR_DOCUMENTS).ln();
-        move |id| {
-            let Statistics {
-                log_frequency,
-                topicality,
-            } = id.map_or(Statistics::UNSEEN, |id| self.statistics[id as usize]);
-            (log_total - log_frequency) * topicality
+    pub(super) fn rarity(&self) -> Rarity<'_> {
+        Rarity {
+            log_documents: (self.size() as f32 + PRIOR_DOCUMENTS).ln(),
+            statistics: &self.statistics,
         }
     }
 
-    /// The documents most worth a closer look, each with its rough score.
+    /// The documents most worth a closer look by a report with these terms, filed at `time`. The first
+    /// `TIMELESS_CANDIDATES` are the best by score, and the rest are the best once recency counts too.
     pub(super) fn candidates(
         &self,
         terms: &Terms,
         time: i64,
         admit: impl Fn(&Entry) -> bool,
-    ) -> Vec<(&Document, f32)> {
-        let (rarity, words) = (self.rarity(), word_count(terms));
-        let known = terms
-            .0
-            .iter()
-            .filter(|(_, usage)| is_searched(*usage))
-            .filter_map(|&(hash, usage)| {
-                let id = self.id(hash)?;
-                Some((
-                    &self.postings[id as usize],
-                    rarity(Some(id)).powf(1.5) * salience(usage, words) / 255.0,
-                ))
-            });
-        let mut scores = vec![0.0_f32; self.documents.len()];
+    ) -> Vec<Scored<'_>> {
+        let scores = self.rough_scores(terms);
+        let mut candidates = self.shortlist(&scores, admit);
+        let rest = candidates.split_off(TIMELESS_CANDIDATES.min(candidates.len()));
+
+        let with_recency = rest
+            .into_iter()
+            .map(|scored| (scored.score * scored.document.entry.recency(time), scored));
+        let best_first = with_recency.sorted_by(|(a, _), (b, _)| b.total_cmp(a));
+        candidates.extend(best_first.map(|(_, scored)| scored));
+        candidates.truncate(MOST_CANDIDATES);
+        candidates
+    }
+
+    /// For each document, the sum over the terms that it shares with the query. Common terms have many postings
+    /// and little weight, so they come last, and get what is left of the budget for their newest postings.
+    fn rough_scores(&self, terms: &Terms) -> Vec<f32> {
+        let mut query = self.query_terms(terms);
+        query.sort_by(|a, b| b.weight_per_posting().total_cmp(&a.weight_per_posting()));
+        let mut scores = vec![0.0; self.documents.len()];
         let mut budget = POSTING_BUDGET;
-        for (postings, weight) in
-            known.sorted_by(|a, b| (b.1 / b.0.len() as f32).total_cmp(&(a.1 / a.0.len() as f32)))
-        {
-            let newest = &postings[postings.len().saturating_sub(budget)..];
+        for term in query {
+            let newest = &term.postings[term.postings.len().saturating_sub(budget)..];
             budget -= newest.len();
-            newest.iter().for_each(|&posting| {
-                scores[posting as usize >> 8] += weight * (posting & 0xFF) as f32
-            });
+            for posting in newest {
+                scores[posting.id()] += term.weight * f32::from(posting.byte());
+            }
         }
-        let floor = scores.iter().copied().fold(0.0, f32::max) / 12.0;
-        let scored = self
-            .documents
-            .iter()
-            .zip(scores)
-            .filter(|(document, score)| *score > floor && !document.terms.is_empty());
-        let mut found = scored
-            .filter(|(document, _)| admit(&document.entry))
-            .collect_vec();
-        if found.len() > SHORTLIST {
-            found.select_nth_unstable_by(SHORTLIST, |a, b| b.1.total_cmp(&a.1));
-            found.truncate(SHORTLIST);
+        scores
+    }
+
+    fn query_terms(&self, terms: &Terms) -> Vec<QueryTerm<'_>> {
+        const RARITY_EXPONENT: f32 = 1.5;
+        let rarity = self.rarity();
+        let words = terms.words().count();
+        let mut query = Vec::new();
+        for term in terms.all() {
+            if is_searched(term.usage)
+                && let Some(id) = self.id(term.hash)
+            {
+                let weight = rarity.of(id).powf(RARITY_EXPONENT) * salience(term.usage, words)
+                    / FULL_SALIENCE;
+                query.push(QueryTerm {
+                    postings: &self.postings[id],
+                    weight,
+                });
+            }
         }
-        // Positive floats order as their bits do.
-        found.sort_unstable_by_key(|(document, score)| {
-            (u32::MAX - score.to_bits(), document.entry.number)
-        });
-        let timely = |(Document { entry, .. }, score): &(&Document, f32)| {
-            let closed = entry
-                .closed_for(time)
-                .map_or(0.0, |days| 0.15 + 0.06 * days.ln_1p());
-            u32::MAX - (score * (-0.04 * entry.age(time).ln_1p() - closed).exp()).to_bits()
+        query
+    }
+
+    /// The admitted documents with the highest scores, best first.
+    fn shortlist(&self, scores: &[f32], admit: impl Fn(&Entry) -> bool) -> Vec<Scored<'_>> {
+        let best_score = scores.iter().copied().fold(0.0, f32::max);
+        let mut shortlist = Vec::new();
+        for (document, &score) in self.documents.iter().zip(scores) {
+            if score > best_score / WORST_RATIO
+                && !document.terms.is_empty()
+                && admit(&document.entry)
+            {
+                shortlist.push(Scored { document, score });
+            }
+        }
+        let best_first = |a: &Scored, b: &Scored| {
+            b.score
+                .total_cmp(&a.score)
+                .then_with(|| a.document.entry.number.cmp(&b.document.entry.number))
         };
-        let rest = TIMELESS.min(found.len());
-        found[rest..].sort_by_cached_key(timely);
-        found.truncate(MOST_CANDIDATES);
-        found
+        if shortlist.len() > SHORTLIST {
+            shortlist.select_nth_unstable_by(SHORTLIST, best_first);
+            shortlist.truncate(SHORTLIST);
+        }
+        shortlist.sort_unstable_by(best_first);
+        shortlist
     }
 }
 
-impl Document {
-    pub(super) fn terms(&self) -> impl ExactSizeIterator<Item = (u32, Usage)> {
-        self.terms
+#[cfg(test)]
+mod tests {
+    use std::sync::LazyLock;
+
+    use super::*;
+    use crate::{
+        report::{Report, template::Templates},
+        rules::{Rules, layers::Stack},
+    };
+
+    const DAY: i64 = 86_400;
+
+    fn terms(title: &str) -> Terms {
+        static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::compile(&Stack::pack()).unwrap());
+        Terms::of(
+            &Report::new(title, "", &RULES, &Templates::default()),
+            &RULES,
+        )
+    }
+
+    /// Issue N is filed on day N.
+    fn index_of(titles: &[&str]) -> Index {
+        let mut index = Index::default();
+        for (number, title) in (1..).zip(titles) {
+            index.insert(
+                Entry {
+                    number,
+                    created: number * DAY,
+                    ..Entry::default()
+                },
+                &terms(title),
+            );
+        }
+        index
+    }
+
+    fn search(index: &Index, title: &str) -> Vec<i64> {
+        let candidates = index.candidates(&terms(title), 1000 * DAY, |_| true);
+        candidates
             .iter()
-            .map(|&term| (term >> 8, Usage(term as u8)))
+            .map(|scored| scored.document.entry.number)
+            .collect()
+    }
+
+    #[test]
+    fn candidates_share_a_word_and_the_closest_comes_first() {
+        let index = index_of(&[
+            "Calendar export crashes",
+            "Calendar is slow",
+            "Dark mode",
+            "readConfig panics",
+        ]);
+        for (title, expected) in [
+            ("Exporting a calendar", vec![1, 2]),
+            ("Slow calendars", vec![2, 1]),
+            ("Cannot read the config", vec![4]),
+            ("It is in the way", vec![]),
+        ] {
+            assert_eq!(search(&index, title), expected, "{title}");
+        }
+    }
+
+    #[test]
+    fn an_issue_is_found_only_by_its_present_text() {
+        let mut index = index_of(&["Calendar export crashes", "Calendar is slow"]);
+        index.insert(
+            Entry {
+                number: 1,
+                ..Entry::default()
+            },
+            &terms("Dark mode"),
+        );
+        assert_eq!(search(&index, "calendar"), [2]);
+        assert_eq!(search(&index, "dark"), [1]);
+        index.remove(1);
+        assert!(search(&index, "dark").is_empty());
+        assert_eq!(index.size(), 1);
+    }
+
+    #[test]
+    fn among_equals_a_few_of_the_oldest_are_kept_and_otherwise_the_newest() {
+        let index = index_of(&["Calendar export crashes"; 200]);
+        let expected = (1..=15).chain((151..=200).rev()).collect_vec();
+        assert_eq!(search(&index, "calendar export"), expected);
     }
 }

@@ -21,6 +21,13 @@ pub struct Model {
     pub gate: IndexMap<String, f32>,
 }
 
+/// A candidate in its place in the model's order.
+pub(super) struct Ranked<'a> {
+    pub candidate: &'a Candidate,
+    /// What the gate reads.
+    pub gate_features: Vec<f32>,
+}
+
 pub(super) fn gate_names() -> Vec<String> {
     features::names()
         .into_iter()
@@ -54,56 +61,64 @@ impl Model {
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut model: Self = toml::from_str(text).map_err(|error| error.message().to_owned())?;
-        for (weights, names) in [
-            (&mut model.rank, features::names()),
-            (&mut model.gate, gate_names()),
-        ] {
-            if let Some(unknown) = weights.keys().find(|name| !names.contains(name)) {
-                return Err(format!(
-                    "no feature is called `{unknown}`; fit the weights again"
-                ));
-            }
-            *weights = names
-                .into_iter()
-                .map(|name| (name.clone(), weights.get(&name).copied().unwrap_or(0.0)))
-                .collect();
-        }
-        Ok(model)
+        let model: Self = toml::from_str(text).map_err(|error| error.message().to_owned())?;
+        Ok(Self {
+            threshold: model.threshold,
+            rank: in_order(&model.rank, features::names())?,
+            gate: in_order(&model.gate, gate_names())?,
+        })
     }
 
-    /// The candidates, best first, each with what the gate reads.
-    pub(super) fn order<'a>(
+    /// The candidates for a report with so many terms, best first.
+    pub(super) fn rank<'a>(
         &self,
         candidates: &'a [Candidate],
-        own_length: usize,
-    ) -> impl Iterator<Item = (&'a Candidate, Vec<f32>)> + use<'a> {
-        let shares = softmax(
-            &candidates
-                .iter()
-                .map(|candidate| dot(self.rank.values(), &candidate.features))
-                .collect_vec(),
-        );
-        candidates
+        term_count: usize,
+    ) -> impl Iterator<Item = Ranked<'a>> + use<'a> {
+        const LEAST_SHARE: f32 = 1e-6;
+        let scores = candidates
             .iter()
-            .zip(shares)
-            .sorted_by(|a, b| b.1.total_cmp(&a.1))
-            .map(move |(candidate, share)| {
-                let extras = [
-                    1.0,
-                    share.max(1e-6).ln(),
-                    share,
-                    (own_length as f32).ln_1p(),
-                ];
-                (
-                    candidate,
-                    candidate.features.into_iter().chain(extras).collect(),
-                )
-            })
+            .map(|candidate| dot(self.rank.values(), &candidate.features))
+            .collect_vec();
+        let best_first = candidates
+            .iter()
+            .zip(softmax(&scores))
+            .sorted_by(|(_, a), (_, b)| b.total_cmp(a));
+        best_first.map(move |(candidate, share)| {
+            let mut gate_features = candidate.features.to_vec();
+            gate_features.extend([
+                1.0,
+                share.max(LEAST_SHARE).ln(),
+                share,
+                (term_count as f32).ln_1p(),
+            ]);
+            Ranked {
+                candidate,
+                gate_features,
+            }
+        })
     }
 
     /// The chance that maintainers would mark the pair as duplicates.
     pub(super) fn score(&self, gate_features: &[f32]) -> f32 {
         softmax(&[dot(self.gate.values(), gate_features), 0.0])[0]
     }
+}
+
+/// The weights in the order of the features' names. One that is left out is 0.
+fn in_order(
+    weights: &IndexMap<String, f32>,
+    names: Vec<String>,
+) -> Result<IndexMap<String, f32>, String> {
+    if let Some(unknown) = weights.keys().find(|name| !names.contains(name)) {
+        return Err(format!(
+            "no feature is called `{unknown}`; fit the weights again"
+        ));
+    }
+    let mut ordered = IndexMap::new();
+    for name in names {
+        let weight = weights.get(&name).copied().unwrap_or(0.0);
+        ordered.insert(name, weight);
+    }
+    Ok(ordered)
 }

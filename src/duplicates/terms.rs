@@ -1,32 +1,40 @@
 //! The terms by which a report is compared with others.
 
-use std::{collections::BTreeSet, hash::Hasher};
+use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use foldhash::HashMap;
 use itertools::Itertools;
+use regex::regex;
 use rust_stemmers::{Algorithm, Stemmer};
 
-use regex::regex;
-
 use crate::{
-    diagnosis::is_error_line,
+    diagnosis::genre::is_error_line,
+    matching::squeezed::SqueezedText,
     report::{
         Report,
-        post::{Post, Voice},
+        post::{LineKind, Post, PostKind},
     },
     rules::{Rules, schema::Role},
-    text::page::Page,
+    text::{stable_hash, words::key},
 };
 
 /// How many different terms of each kind are kept, from the top of the report down.
 const MOST_WORDS: usize = 150;
 const MOST_OTHERS: usize = 100;
-const MOST_COUNT: u8 = 7;
+/// A count has three bits.
+const MOST_COUNT: u8 = 0b111;
 const LONGEST_LINE: usize = 2000;
+const LONGEST_WORD: usize = 48;
+const STOP_WORDS: [&str; 30] = [
+    "the", "an", "and", "or", "of", "to", "in", "on", "at", "is", "are", "was", "be", "it", "this",
+    "that", "with", "as", "by", "we", "you", "my", "have", "has", "but", "so", "when", "from",
+    "there", "which",
+];
 
+/// The order is stored, as part of each term's hash and usage.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum TermKind {
     Word,
     Identifier,
     /// Three words of an error line.
@@ -37,20 +45,33 @@ pub enum Kind {
     Pair,
 }
 
-/// A term's kind and, for a word, where it occurs: in the title, how often in prose, how often in all.
-#[derive(Clone, Copy, Default)]
+/// How a report uses a term, in one byte, since an index holds tens of millions of them.
+///
+/// For a word the bits are `0TPPPAAA`: whether it is in the title, its count in prose, and its count in all.
+/// For any other term they are `100000KK`, with its kind.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Usage(pub u8);
 
 impl Usage {
-    const NOT_WORD: u8 = 0x80;
-    const IN_TITLE: u8 = 0x40;
+    const NOT_WORD: u8 = 0b1000_0000;
+    const IN_TITLE: u8 = 0b0100_0000;
+    const PROSE_SHIFT: u8 = 3;
+    const OTHER_KINDS: [TermKind; 4] = [
+        TermKind::Identifier,
+        TermKind::Error,
+        TermKind::TitleGram,
+        TermKind::Pair,
+    ];
 
-    pub fn kind(self) -> Kind {
-        const KINDS: [Kind; 4] = [Kind::Identifier, Kind::Error, Kind::TitleGram, Kind::Pair];
+    fn of_other(kind: TermKind) -> Self {
+        Self(Self::NOT_WORD | (kind as u8 - 1))
+    }
+
+    pub fn kind(self) -> TermKind {
         if self.0 & Self::NOT_WORD == 0 {
-            Kind::Word
+            TermKind::Word
         } else {
-            KINDS[usize::from(self.0 & 3)]
+            Self::OTHER_KINDS[usize::from(self.0 & 0b11)]
         }
     }
 
@@ -59,196 +80,218 @@ impl Usage {
     }
 
     pub fn in_prose(self) -> u8 {
-        self.0 >> 3 & MOST_COUNT
+        (self.0 >> Self::PROSE_SHIFT) & MOST_COUNT
     }
 
     pub fn in_all(self) -> u8 {
         self.0 & MOST_COUNT
     }
 
-    fn counted(self, in_title: bool, in_prose: bool) -> Self {
-        let title = if in_title || self.in_title() {
-            Self::IN_TITLE
-        } else {
-            0
-        };
-        Self(
-            title
-                | (self.in_prose() + u8::from(in_prose)).min(MOST_COUNT) << 3
-                | (self.in_all() + 1).min(MOST_COUNT),
-        )
+    /// The usage of a word after one more use.
+    fn with_use(self, place: Place) -> Self {
+        let in_title = self.in_title() || matches!(place, Place::Title | Place::TitleAndProse);
+        let in_prose =
+            self.in_prose() + u8::from(matches!(place, Place::Prose | Place::TitleAndProse));
+        let in_all = self.in_all() + 1;
+        let title_bit = if in_title { Self::IN_TITLE } else { 0 };
+        Self(title_bit | (in_prose.min(MOST_COUNT) << Self::PROSE_SHIFT) | in_all.min(MOST_COUNT))
     }
 }
 
-/// Each term's hash and usage. Stored with the history, so the hash must never change.
+/// Where one use of a word counts.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Title,
+    /// A whole identifier in the title counts as prose too.
+    TitleAndProse,
+    Prose,
+    Code,
+}
+
+#[derive(Clone, Copy)]
+pub struct Term {
+    pub hash: u32,
+    pub usage: Usage,
+}
+
+/// A report's terms, in the order of their hashes. They are stored with the history.
 #[derive(Clone, Default)]
-pub struct Terms(pub Vec<(u32, Usage)>);
+pub struct Terms(Vec<Term>);
 
 impl Terms {
+    /// From the title and the body.
     pub fn of(report: &Report, rules: &Rules) -> Self {
-        let mut terms = Collector {
+        let mut collector = Collector {
             stemmer: Stemmer::create(Algorithm::English),
             usages: HashMap::default(),
             counts: [0; 5],
         };
-        for (index, post) in report.posts.iter().take(2).enumerate() {
+        for post in [report.title(), report.body()] {
             let symptoms = symptom_lines(post, rules);
-            for (number, line) in post.lines.iter().enumerate() {
-                if line.voice != Voice::Hidden && !symptoms.contains(&(number as u64)) {
-                    terms.read(
-                        &line.text[..line.text.floor_char_boundary(LONGEST_LINE)],
-                        index == 0,
-                        line.voice == Voice::Prose,
-                    );
-                }
+            for (index, line) in (0..).zip(&post.lines) {
+                let place = match line.kind {
+                    LineKind::Hidden => continue,
+                    _ if symptoms.contains(&index) => continue,
+                    _ if post.kind == PostKind::Title => Place::Title,
+                    LineKind::Prose => Place::Prose,
+                    LineKind::Code => Place::Code,
+                };
+                collector.read(
+                    &line.text[..line.text.floor_char_boundary(LONGEST_LINE)],
+                    place,
+                );
             }
         }
-        Self(
-            terms
-                .usages
-                .into_iter()
-                .sorted_by_key(|(hash, _)| *hash)
-                .collect(),
-        )
+        let terms = collector
+            .usages
+            .into_iter()
+            .map(|(hash, usage)| Term { hash, usage });
+        Self(terms.sorted_by_key(|term| term.hash).collect())
     }
 
+    pub fn all(&self) -> &[Term] {
+        &self.0
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &Term> {
+        self.0
+            .iter()
+            .filter(|term| term.usage.kind() == TermKind::Word)
+    }
+
+    /// Five bytes for each term, in base64.
     pub fn encode(&self) -> String {
-        BASE64_STANDARD.encode(
-            self.0
-                .iter()
-                .flat_map(|(hash, usage)| hash.to_le_bytes().into_iter().chain([usage.0]))
-                .collect_vec(),
-        )
+        let mut bytes = Vec::new();
+        for term in &self.0 {
+            bytes.extend(term.hash.to_le_bytes());
+            bytes.push(term.usage.0);
+        }
+        BASE64_STANDARD.encode(bytes)
     }
 
     pub fn decode(text: &str) -> Self {
         let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
-        Self(
-            bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&[a, b, c, d, usage]| (u32::from_le_bytes([a, b, c, d]), Usage(usage)))
-                .collect(),
-        )
+        let term = |&[hash @ .., usage]: &[u8; 5]| Term {
+            hash: u32::from_le_bytes(hash),
+            usage: Usage(usage),
+        };
+        Self(bytes.as_chunks().0.iter().map(term).collect())
     }
 }
 
 /// The indices of the post's lines that show a symptom, which unrelated failures share.
 fn symptom_lines(post: &Post, rules: &Rules) -> BTreeSet<u64> {
+    let mut lines = BTreeSet::new();
+    if post.scan.logs.is_empty() {
+        return lines;
+    }
     let symptoms = rules
         .signatures
         .iter()
         .filter(|signature| signature.spec.role == Role::Symptom);
-    let is_hit = |probe: &&usize| {
-        post.scan
-            .logs
-            .iter()
-            .any(|log| log.hits.contains_key(probe))
-    };
-    let mut lines = BTreeSet::new();
-    if post.scan.logs.iter().all(|log| log.hits.is_empty()) {
-        return lines;
-    }
     let probes = symptoms
-        .flat_map(|signature| signature.any.iter().chain(&signature.all))
-        .filter(is_hit)
+        .flat_map(|signature| signature.evidence_probes())
+        .filter(|&probe| post.scan.has_hit(probe))
         .collect_vec();
+    // A scan keeps only each probe's last match, so the lines are searched again.
     let text = post.lines.iter().map(|line| &line.text).join("\n");
-    let page = Page::new(text.as_bytes());
-    rules.search(&page, |probe, matches| {
-        if probes.contains(&&probe) {
-            lines.extend(matches.map(|found| page.line_of(page.row_at(found.span.start))));
+    let squeezed = SqueezedText::new(text.as_bytes());
+    rules.search(&squeezed, |probe, matches| {
+        if probes.contains(&probe) {
+            lines.extend(matches.map(|found| squeezed.line_of(squeezed.row_at(found.span.start))));
         }
     });
     lines
 }
 
-pub fn hash(parts: &[&[u8]]) -> u32 {
-    let mut hasher = fnv::FnvHasher::default();
-    for part in parts {
-        hasher.write(part);
-        hasher.write_u8(0);
-    }
-    let hash = hasher.finish();
-    (hash ^ hash >> 32) as u32
-}
-
 struct Collector {
     stemmer: Stemmer,
     usages: HashMap<u32, Usage>,
+    /// How many terms it has of each kind.
     counts: [usize; 5],
 }
 
 impl Collector {
-    fn add(&mut self, kind: Kind, text: &[u8], update: impl Fn(Usage) -> Usage) {
-        let limit = match kind {
-            Kind::Word => MOST_WORDS,
-            _ => MOST_OTHERS,
+    /// The term's usage, or `None` for a new term when there are enough of its kind.
+    fn usage(&mut self, kind: TermKind, text: &str) -> Option<&mut Usage> {
+        let hash = stable_hash(&[&[kind as u8], text.as_bytes()]);
+        let limit = if kind == TermKind::Word {
+            MOST_WORDS
+        } else {
+            MOST_OTHERS
         };
-        let hash = hash(&[&[kind as u8], text]);
-        if let Some(usage) = self.usages.get_mut(&hash) {
-            *usage = update(*usage);
-        } else if self.counts[kind as usize] < limit {
-            self.counts[kind as usize] += 1;
-            self.usages.insert(hash, update(Usage::default()));
+        let count = &mut self.counts[kind as usize];
+        if *count < limit && !self.usages.contains_key(&hash) {
+            *count += 1;
+            self.usages.insert(hash, Usage::default());
+        }
+        self.usages.get_mut(&hash)
+    }
+
+    /// Returns the word's stem.
+    fn add_word(&mut self, word: &str, place: Place) -> String {
+        let stem = self.stemmer.stem(word).into_owned();
+        if let Some(usage) = self.usage(TermKind::Word, &stem) {
+            *usage = usage.with_use(place);
+        }
+        stem
+    }
+
+    fn add_other(&mut self, kind: TermKind, text: &str) {
+        if let Some(usage) = self.usage(kind, text) {
+            *usage = Usage::of_other(kind);
         }
     }
 
-    fn add_other(&mut self, kind: Kind, text: &str) {
-        self.add(kind, text.as_bytes(), |_| {
-            Usage(Usage::NOT_WORD | (kind as u8 - 1))
-        });
+    fn read(&mut self, line: &str, place: Place) {
+        let markup =
+            regex!(r"(?-u)</?(?:p|div|a|h[1-6]|pre|li|ul|ol|span|br)\b(?u:[^<>]*)>|&\w+;|\{\w+\}");
+        let line = markup.replace_all(line, " ");
+        let mut stems = self.read_words(&line, place);
+        for pair in stems.windows(2) {
+            self.add_other(TermKind::Pair, &pair.join(" "));
+        }
+        if is_error_line(&line) {
+            stems.retain(|stem| !stem.starts_with(char::is_numeric));
+            for three in stems.windows(3) {
+                self.add_other(TermKind::Error, &three.join(" "));
+            }
+        }
+        if place == Place::Title {
+            let letters = format!(" {} ", key(&line)).chars().collect_vec();
+            for three in letters.windows(3) {
+                self.add_other(TermKind::TitleGram, &String::from_iter(three));
+            }
+        }
     }
 
-    fn read(&mut self, line: &str, is_title: bool, is_prose: bool) {
-        let line =
-            regex!(r"(?-u)</?(?:p|div|a|h[1-6]|pre|li|ul|ol|span|br)\b(?u:[^<>]*)>|&\w+;|\{\w+\}")
-                .replace_all(line, " ");
+    /// Adds the line's words and identifiers, and returns the words' stems in order.
+    fn read_words(&mut self, line: &str, place: Place) -> Vec<String> {
         let mut stems = Vec::new();
-        for token in line
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|token| !is_noise(token))
-        {
-            let parts = parts(token);
-            if parts.len() > 1 {
-                let whole = token.to_lowercase();
-                self.add_other(Kind::Identifier, &whole);
-                self.add(
-                    Kind::Word,
-                    self.stemmer.stem(&whole).into_owned().as_bytes(),
-                    |usage| usage.counted(is_title, is_prose),
+        for token in line.split(|c: char| !c.is_alphanumeric() && c != '_') {
+            if is_noise(token) {
+                continue;
+            }
+            let words = words_of(token);
+            if words.len() > 1 {
+                let identifier = token.to_lowercase();
+                self.add_other(TermKind::Identifier, &identifier);
+                self.add_word(
+                    &identifier,
+                    if place == Place::Title {
+                        Place::TitleAndProse
+                    } else {
+                        place
+                    },
                 );
             }
-            for part in parts
-                .into_iter()
-                .map(str::to_lowercase)
-                .filter(|part| !is_noise(part) && !is_stop_word(part))
-            {
-                let stem = self.stemmer.stem(&part).into_owned();
-                self.add(Kind::Word, stem.as_bytes(), |usage| {
-                    usage.counted(is_title, is_prose && !is_title)
-                });
-                stems.push(stem);
+            for word in words.into_iter().map(str::to_lowercase) {
+                if !is_noise(&word) && !STOP_WORDS.contains(&word.as_str()) {
+                    stems.push(self.add_word(&word, place));
+                }
             }
         }
         stems
-            .windows(2)
-            .for_each(|pair| self.add_other(Kind::Pair, &pair.join(" ")));
-        if is_error_line(&line) {
-            stems.retain(|stem| !stem.starts_with(char::is_numeric));
-            stems
-                .windows(3)
-                .for_each(|three| self.add_other(Kind::Error, &three.join(" ")));
-        }
-        if is_title {
-            let letters = format!(" {} ", crate::text::words::key(&line))
-                .chars()
-                .collect_vec();
-            letters
-                .windows(3)
-                .for_each(|gram| self.add_other(Kind::TitleGram, &String::from_iter(gram)));
-        }
     }
 }
 
@@ -258,68 +301,28 @@ fn is_noise(token: &str) -> bool {
         .trim_start_matches("0x")
         .bytes()
         .all(|byte| byte.is_ascii_hexdigit());
-    token.len() < 2
-        || token.len() > 48
-        || (token.len() > 5 && is_hex && token.contains(char::is_numeric))
-}
-
-fn is_stop_word(word: &str) -> bool {
-    matches!(
-        word,
-        "the"
-            | "an"
-            | "and"
-            | "or"
-            | "of"
-            | "to"
-            | "in"
-            | "on"
-            | "at"
-            | "is"
-            | "are"
-            | "was"
-            | "be"
-            | "it"
-            | "this"
-            | "that"
-            | "with"
-            | "as"
-            | "by"
-            | "we"
-            | "you"
-            | "my"
-            | "have"
-            | "has"
-            | "but"
-            | "so"
-            | "when"
-            | "from"
-            | "there"
-            | "which"
-    )
+    let is_long_number = token.len() > 5 && is_hex && token.contains(char::is_numeric);
+    token.len() < 2 || token.len() > LONGEST_WORD || is_long_number
 }
 
 /// An identifier's words: `readConfig_file` gives read, Config and file.
-fn parts(token: &str) -> Vec<&str> {
-    let mut parts = Vec::new();
-    for piece in token.split('_').filter(|piece| !piece.is_empty()) {
+fn words_of(identifier: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for piece in identifier.split('_').filter(|piece| !piece.is_empty()) {
         let bytes = piece.as_bytes();
-        let starts_word = |&at: &usize| {
+        let mut start = 0;
+        // A single letter at the start, as in "iPhone", is no word.
+        for at in 2..bytes.len() {
             let ends_acronym = bytes[at - 1].is_ascii_uppercase()
                 && bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-            bytes[at].is_ascii_uppercase()
-                && at > 1
+            if bytes[at].is_ascii_uppercase()
                 && (bytes[at - 1].is_ascii_lowercase() || ends_acronym)
-        };
-        let bounds = [0]
-            .into_iter()
-            .chain((1..bytes.len()).filter(starts_word))
-            .chain([bytes.len()]);
-        parts.extend(
-            bounds
-                .tuple_windows()
-                .map(|(start, end)| &piece[start..end]),
-        );
+            {
+                words.push(&piece[start..at]);
+                start = at;
+            }
+        }
+        words.push(&piece[start..]);
     }
-    parts
+    words
 }

@@ -9,10 +9,12 @@ use url::Url;
 
 use super::{Config, Engine};
 use crate::{
+    github::attachments::DownloadError,
     plan::{AttachedProbes, Planner, action::BODY_ID},
     report::{
         Report, archive, links,
-        scan::Scan,
+        post::PostKind,
+        scan::{Gap, Scan},
         secrets::{self, SecretValues},
     },
     store::Source,
@@ -38,7 +40,7 @@ impl Engine {
             if is_reporters {
                 let text = thread.own_words(comment);
                 report.add_post(
-                    &format!("comment {}", comment.id),
+                    PostKind::Comment(comment.id),
                     &text,
                     &config.rules,
                     &config.templates,
@@ -61,7 +63,12 @@ impl Engine {
         let mut posts = Vec::new();
         for comment in planner.comments_to_check().into_iter().tail(MOST_COMMENTS) {
             if thread.is_reporter(&comment.user) {
-                report.add_post("comment", &comment.body, &config.rules, &config.templates);
+                report.add_post(
+                    PostKind::Comment(comment.id),
+                    &comment.body,
+                    &config.rules,
+                    &config.templates,
+                );
                 posts.push((comment.id, comment.body.as_str()));
             }
         }
@@ -102,9 +109,9 @@ impl Engine {
         }
         for url in links.keys() {
             let name = secrets::redact(&links::file_name(url), &config.rules).text;
-            report
-                .attachments
-                .push(Scan::unreadable(&name, "only the last ten attachments are read").into());
+            report.attachments.push(Arc::new(
+                Gap::new(&name, "only the last ten attachments are read").into(),
+            ));
         }
         Ok(seen)
     }
@@ -154,7 +161,10 @@ impl Engine {
                         .await?,
                 )
             }
-            Err(reason) => Ok(Scan::unreadable(&name, reason)),
+            Err(DownloadError::Failed) => {
+                Ok(archive::gap_for(&name, &archive::download_failed()).into())
+            }
+            Err(DownloadError::Refused(reason)) => Ok(Gap::new(&name, reason).into()),
         }
     }
 }

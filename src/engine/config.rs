@@ -199,7 +199,7 @@ impl Engine {
         let read = |path: &str| {
             files
                 .get(path)
-                .map(|text| problem::Source::new(path, text))
+                .map(|text| problem::RulesText::new(path, text))
                 .ok_or_else(|| "there is no such file".to_owned())
         };
         let Ok(main) = read(REPOSITORY_FILE) else {
@@ -296,7 +296,7 @@ async fn rule_files(api: &Api) -> github::Result<Result<RuleFiles, Unread>> {
             FileContents::Unreadable(reason) => return Ok(Err(unread(reason, false))),
         };
         if files.is_empty() {
-            let includes = Layer::includes(&problem::Source::new(&path, &text));
+            let includes = Layer::includes(&problem::RulesText::new(&path, &text));
             paths.extend(
                 includes
                     .iter()

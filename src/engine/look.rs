@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Config, Engine};
 use crate::{
     diagnosis::Diagnosis,
-    duplicates::Related,
+    duplicates::related::Related,
     github::{self, Api},
     history::{Outcome, Record, Talk},
     labels::RepositoryLabels,

@@ -10,11 +10,15 @@ use tokio::{sync::OwnedMutexGuard, time::timeout};
 use super::Engine;
 use crate::{
     diagnosis::Diagnosis,
-    duplicates::{self, MOST_SUGGESTED, Query, Related, index::Index},
+    duplicates::{
+        index::Index,
+        query::{Query, gathering_issue},
+        related::{self, MOST_SUGGESTED, Related},
+    },
     history::Record,
     plan::comment::References,
     store::{Change, Detail, Select, Source},
-    text::among,
+    text::has_name,
     trackers::Tracker,
 };
 
@@ -70,15 +74,12 @@ impl Engine {
         diagnosis: &Diagnosis<'_>,
     ) -> anyhow::Result<References> {
         let (own, settings) = (record.entry(), &diagnosis.rules.duplicates);
-        let gathering = diagnosis
-            .cause()
-            .and_then(|cause| cause.signature.spec.issue)
-            .filter(|&number| number < own.number);
+        let gathering_issue = gathering_issue(diagnosis, own.number);
         let now = Timestamp::now().as_second().max(own.created);
         let mut query = Query {
             entry: own.clone(),
             terms: &record.terms,
-            gathering,
+            gathering_issue,
             now,
             settings,
             model: &self.model,
@@ -86,7 +87,7 @@ impl Engine {
         let mut related = query.search(&self.shelf(source).await?.index, |other| {
             (other.created, other.number) < (own.created, own.number)
         });
-        query.gathering = None;
+        query.gathering_issue = None;
 
         for other in self.neighbours(source, &settings.repositories).await? {
             let found = query.search(&self.shelf(&other).await?.index, |other| {
@@ -133,7 +134,7 @@ impl Engine {
             .collect_vec();
         let (bugs, states) = tokio::join!(join_all(bugs), join_all(links));
 
-        let related = duplicates::merged(related, bugs.into_iter().flatten());
+        let related = related::merged(related, bugs.into_iter().flatten().collect());
         Ok(References {
             related,
             bugs: states.into_iter().flatten().collect(),
@@ -145,7 +146,7 @@ impl Engine {
         let owner = |source: &Source| source.name.split('/').next().map(str::to_lowercase);
         let is_neighbour = |other: &Source| {
             other.id != source.id
-                && among(names, &other.name)
+                && has_name(names, &other.name)
                 && owner(other) == owner(source)
                 && !other.is_private()
         };

@@ -1,6 +1,6 @@
 //! Downloads attachments, from GitHub and its storage and from nowhere else.
 
-use std::io::{self, Read};
+use std::io::Read;
 
 use futures_util::StreamExt;
 use globset::{Glob, GlobSet};
@@ -10,7 +10,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use url::{Origin, Url};
 
 use crate::{
-    report::archive::{DOWNLOAD_FAILED, TIME_LIMIT, over_limit},
+    report::archive::{TIME_LIMIT, download_failed, over_limit},
     settings::GitHubSettings,
 };
 
@@ -25,8 +25,13 @@ pub struct Attachments {
     storage: GlobSet,
 }
 
-/// Why a download did not start, in the reporter's terms.
-pub type Failure = &'static str;
+/// Why a download did not start.
+pub enum DownloadError {
+    /// Another try may succeed.
+    Failed,
+    /// For this reason, in the reporter's terms.
+    Refused(&'static str),
+}
 
 impl Attachments {
     pub fn new(settings: &GitHubSettings) -> anyhow::Result<Self> {
@@ -56,27 +61,31 @@ impl Attachments {
         [&self.web, &self.api].contains(&&url.origin()) && url.username().is_empty()
     }
 
+    fn is_storage(&self, url: &Url) -> bool {
+        url.scheme() == "https"
+            && url.port().is_none()
+            && self.storage.is_match(url.host_str().unwrap_or_default())
+    }
+
     /// The download as a reader, for a blocking thread. Only the first request carries the token.
     pub async fn open(
         &self,
         url: &Url,
         mut token: Option<SecretString>,
-    ) -> Result<impl Read + Send + use<>, Failure> {
+    ) -> Result<impl Read + Send + use<>, DownloadError> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let is_storage = url.scheme() == "https"
-                && url.port().is_none()
-                && self.storage.is_match(url.host_str().unwrap_or_default());
-            if !self.is_ours(&url) && !is_storage {
-                return Err("it leads to a host that is not allowed");
+            if !self.is_ours(&url) && !self.is_storage(&url) {
+                return Err(DownloadError::Refused(
+                    "it leads to a host that is not allowed",
+                ));
             }
-            let request = token
-                .take()
-                .into_iter()
-                .fold(self.http.get(url.clone()), |request, token| {
-                    request.bearer_auth(token.expose_secret())
-                });
-            let response = request.send().await.map_err(|_| DOWNLOAD_FAILED)?;
+            let mut request = self.http.get(url.clone());
+            if let Some(token) = token.take() {
+                request = request.bearer_auth(token.expose_secret());
+            }
+            let response = request.send().await.map_err(|_| DownloadError::Failed)?;
+            let status = response.status();
             let header = |name| {
                 response
                     .headers()
@@ -84,29 +93,28 @@ impl Attachments {
                     .and_then(|value| value.to_str().ok())
             };
             // GitHub answers with its sign-in page for a file that we may not see.
-            let is_page =
+            let is_web_page =
                 header(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
-            match response.status() {
-                status if status.is_redirection() => {
-                    url = header(header::LOCATION)
-                        .and_then(|to| url.join(to).ok())
-                        .ok_or("it leads nowhere")?;
-                }
-                status if status.is_success() && !is_page => return Ok(reader(response)),
-                status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                    return Err(DOWNLOAD_FAILED);
-                }
-                _ => return Err("it is gone, or private"),
+            if status.is_success() && !is_web_page {
+                return Ok(reader(response));
             }
+            if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+                return Err(DownloadError::Failed);
+            }
+            if !status.is_redirection() {
+                return Err(DownloadError::Refused("it is gone, or private"));
+            }
+            let location = header(header::LOCATION).and_then(|location| url.join(location).ok());
+            url = location.ok_or(DownloadError::Refused("it leads nowhere"))?;
         }
-        Err("it redirects without end")
+        Err(DownloadError::Refused("it redirects without end"))
     }
 }
 
 fn reader(response: reqwest::Response) -> impl Read + Send + use<> {
     let mut received = 0;
     let chunks = response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?;
+        let chunk = chunk.map_err(|_| download_failed())?;
         received += chunk.len();
         if received > DOWNLOAD_LIMIT {
             Err(over_limit("it is over 50 MiB"))

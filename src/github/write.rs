@@ -8,7 +8,7 @@ use super::{Api, Error, Result, client::segment};
 use crate::{
     labels::Label,
     plan::action::Action,
-    text::{among, list, quote::code},
+    text::{has_name, list, quote::code},
     thread::Issue,
 };
 
@@ -201,7 +201,7 @@ impl Api {
         };
         let mut dropped = Vec::new();
         for login in logins {
-            if !among(assigned.iter().map(|user| &user.login), login) {
+            if !has_name(assigned.iter().map(|user| &user.login), login) {
                 dropped.push(code(login));
             }
         }

@@ -7,7 +7,14 @@ use rayon::prelude::*;
 
 use super::rehearsal::Rehearsal;
 use crate::{
-    duplicates::{Query, Related, features, fit::Example, index::Index, model::Model},
+    duplicates::{
+        features,
+        fit::Example,
+        index::Index,
+        model::Model,
+        query::{Query, gathering_issue},
+        related::Related,
+    },
     history::{Outcome, Record},
     plan::{Plan, marker},
     report::template::Templates,
@@ -71,16 +78,12 @@ pub fn replay<E>(
 ) -> Result<(), E> {
     walk(issues, rules, |rehearsal, record, index| {
         let entry = record.entry();
-        let gathering = rehearsal
-            .diagnosis
-            .cause()
-            .and_then(|cause| cause.signature.spec.issue)
-            .filter(|&number| index.get(number).is_some());
+        let gathering_issue = gathering_issue(&rehearsal.diagnosis, entry.number);
         let query = Query {
             now: entry.created,
             entry,
             terms: &record.terms,
-            gathering,
+            gathering_issue,
             settings: &rules.duplicates,
             model,
         };
@@ -118,7 +121,7 @@ pub fn examples(issues: &[Issue], rules: &Rules) -> Vec<Example> {
         examples.push(Example {
             candidates,
             right,
-            own_length: record.terms.0.len(),
+            term_count: record.terms.all().len(),
         });
         Ok(())
     });

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     diagnosis::Diagnosis,
-    duplicates::Related,
+    duplicates::related::Related,
     plan::{Memory, Plan, Planner, comment::References},
     report::{Report, scan::Scan, template::Templates},
     rules::Rules,

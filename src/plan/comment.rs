@@ -9,9 +9,9 @@ use regex::regex;
 use crate::{
     diagnosis::{
         Diagnosis,
-        signatures::{Evidence, Finding, Link},
+        signatures::{Evidence, Finding, Link, Origin},
     },
-    duplicates::{Reason, Related},
+    duplicates::related::{Reason, Related},
     report::scan::Gap,
     rules::{schema::Role, version},
     text::{self, clip, quote::code},
@@ -122,19 +122,20 @@ fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {
 
 fn evidence(
     Evidence {
-        source, line, text, ..
+        source,
+        line,
+        text,
+        origin,
+        ..
     }: &Evidence,
 ) -> String {
-    let is_posted = [crate::report::TITLE, crate::report::BODY].contains(&source.as_str())
-        || source.starts_with("comment ");
-    if is_posted {
-        code(text)
-    } else {
-        format!(
+    match origin {
+        Origin::Post => code(text),
+        Origin::Attachment => format!(
             "{}<br><sub>{}, line {line}</sub>",
             code(text),
             code(&short_path(source))
-        )
+        ),
     }
 }
 
@@ -216,7 +217,7 @@ fn relation(other: &Related) -> String {
 }
 
 fn gaps(gaps: &[Gap]) -> Option<String> {
-    let Gap { source, reason } = gaps.first()?;
+    let Gap { source, reason, .. } = gaps.first()?;
     let more = if gaps.len() > 1 {
         format!(", nor {} more", gaps.len() - 1)
     } else {
@@ -229,10 +230,7 @@ fn gaps(gaps: &[Gap]) -> Option<String> {
 }
 
 fn other_findings(diagnosis: &Diagnosis) -> Option<String> {
-    let others = diagnosis
-        .findings
-        .iter()
-        .filter(|finding| diagnosis.may_post(finding.signature.from_pack));
+    let others = diagnosis.postable_findings();
     let others = others
         .unique_by(|finding| &finding.evidence[0].text)
         .skip(1);

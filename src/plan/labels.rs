@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::{Planner, action::Action, remember};
 use crate::{
-    diagnosis::{Diagnosis, Reading},
+    diagnosis::{Diagnosis, reading::Reading},
     labels::LabelState,
     rules::{Field, version::numbers},
-    text::among,
+    text::has_name,
     thread::Named,
 };
 
@@ -34,7 +34,7 @@ fn belongs_to(field: &Field, label: &str) -> bool {
         .unwrap_or_default();
     let by_prefix = !prefix.is_empty() && label.to_lowercase().starts_with(&prefix.to_lowercase());
     by_prefix
-        || among(
+        || has_name(
             field
                 .spec
                 .values
@@ -48,10 +48,8 @@ impl Planner<'_> {
     /// The labels for the fields' values and for the leading finding.
     pub(super) fn labels_for(&self, diagnosis: &Diagnosis) -> Vec<String> {
         let mut labels = Vec::new();
-        for field in &self.rules.fields {
-            if let Some(reading) = &diagnosis.fields[&field.name]
-                && diagnosis.may_post(field.from_pack)
-            {
+        for field in diagnosis.postable_fields() {
+            if let Some(reading) = diagnosis.reading(&field.name) {
                 labels.extend(self.field_labels(field, reading));
             }
         }
@@ -70,8 +68,8 @@ impl Planner<'_> {
             .collect_vec();
         let is_persons_choice = |label: &Named| {
             belongs_to(field, &label.name)
-                && !among(&self.record().labels, &label.name)
-                && !among(&labels, &label.name)
+                && !has_name(&self.record().labels, &label.name)
+                && !has_name(&labels, &label.name)
         };
         if self.issue.labels.iter().any(is_persons_choice) {
             labels.retain(|label| self.issue.has_label(label));
@@ -140,14 +138,14 @@ impl Planner<'_> {
     /// Makes our labels the wanted ones.
     pub(super) fn settle_labels(&mut self, wanted: &[String]) {
         let is_due = |label: &&String| {
-            !among(&self.record().yielded, label) && !self.by_person(label, "unlabeled")
+            !has_name(&self.record().yielded, label) && !self.by_person(label, "unlabeled")
         };
         let due = wanted.iter().filter(is_due).cloned().collect_vec();
         let outdated = self
             .record()
             .labels
             .iter()
-            .filter(|label| !among(wanted, label))
+            .filter(|label| !has_name(wanted, label))
             .cloned()
             .collect_vec();
         self.plan.memory.adding = self.add_labels(due);

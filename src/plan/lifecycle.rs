@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     rules::policy::{CloseReason, FROZEN, Mode, Sweep, SweepScope},
-    text::{among, count},
+    text::{count, has_name},
     thread::{Comment, Event, Issue, Thread},
 };
 
@@ -78,9 +78,9 @@ pub fn exemption(issue: &Issue, sweep: &Sweep) -> Option<String> {
     let is_assigned = issue
         .assignees
         .iter()
-        .any(|user| sweep.exempt_all_assignees || among(&sweep.exempt_assignees, &user.login));
+        .any(|user| sweep.exempt_all_assignees || has_name(&sweep.exempt_assignees, &user.login));
     let in_milestone = issue.milestone.iter().any(|milestone| {
-        sweep.exempt_all_milestones || among(&sweep.exempt_milestones, &milestone.name)
+        sweep.exempt_all_milestones || has_name(&sweep.exempt_milestones, &milestone.name)
     });
     let in_scope = sweep.only_labels.iter().all(has)
         && (sweep.any_of_labels.is_empty() || sweep.any_of_labels.iter().any(has))
@@ -88,7 +88,7 @@ pub fn exemption(issue: &Issue, sweep: &Sweep) -> Option<String> {
             || issue
                 .kind
                 .iter()
-                .any(|kind| among(&sweep.only_types, &kind.name)))
+                .any(|kind| has_name(&sweep.only_types, &kind.name)))
         && (!sweep.only_assigned || !issue.assignees.is_empty())
         && sweep
             .start_date

@@ -120,7 +120,7 @@ impl Memory {
 }
 
 fn remember(list: &mut Vec<String>, item: String) {
-    if !crate::text::among(&*list, &item) {
+    if !crate::text::has_name(&*list, &item) {
         list.push(item);
     }
 }

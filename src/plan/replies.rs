@@ -1,7 +1,7 @@
 //! What a new reply from the reporter does: it ends the wait for information, and undoes the sweep's closing.
 
 use super::{Planner, commands::parse};
-use crate::{text::among, thread::Comment};
+use crate::{text::has_name, thread::Comment};
 
 impl Planner<'_> {
     pub fn follow_reporters_reply(&mut self) {
@@ -31,7 +31,7 @@ impl Planner<'_> {
                 .label_event(&label)
                 .is_none_or(|event| event.created_at <= reply.created_at);
         let is_asking = parse::has(&reply.body, "triage", &["needs-information"]);
-        if was_set_before && !is_asking && !among(&self.plan.labels, &label) {
+        if was_set_before && !is_asking && !has_name(&self.plan.labels, &label) {
             self.remove_label(&label);
         }
     }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     diagnosis::Diagnosis,
     rules::schema::Role,
-    text::{self, among},
+    text::{self, has_name},
     thread::Comment,
 };
 
@@ -31,7 +31,7 @@ impl<'a> Planner<'a> {
             .skip_labels
             .iter()
             .any(|label| self.issue.has_label(label))
-            || among(&triage.skip_authors, &self.issue.user.login)
+            || has_name(&triage.skip_authors, &self.issue.user.login)
             || triage
                 .skip_titles
                 .iter()
@@ -66,7 +66,7 @@ impl<'a> Planner<'a> {
         let was_deleted =
             existing.is_none() && self.plan.memory.said.contains(DIAGNOSIS) && !self.requested;
         let speaks = self.may_comment() && !labels_suffice && !was_deleted;
-        let shows_likeness = !among(&record.withdrawn, LIKENESS);
+        let shows_likeness = !has_name(&record.withdrawn, LIKENESS);
 
         // Once it is off, a withdrawal only takes things away.
         let is_off = record.off;
@@ -106,7 +106,7 @@ impl<'a> Planner<'a> {
             .cause()
             .map(|finding| &finding.signature.spec)
             .filter(|_| text.is_some());
-        let is_news = cause.is_some_and(|cause| !among(&self.record().told, &cause.id));
+        let is_news = cause.is_some_and(|cause| !has_name(&self.record().told, &cause.id));
         // A new comment or an answer to a request notifies by itself. An edit does not.
         let notifies = existing.is_none() || self.requested;
         if let Some(cause) = cause.filter(|_| notifies) {
@@ -179,7 +179,7 @@ impl<'a> Planner<'a> {
 
     /// What the comment asks for. It asks once, and for nothing more when a maintainer has joined.
     fn asks<'d>(&mut self, diagnosis: &'d Diagnosis) -> Vec<Ask<'d>> {
-        let for_fields = diagnosis.missing().filter_map(|field| {
+        let for_fields = diagnosis.missing().into_iter().filter_map(|field| {
             Some(Ask {
                 id: &field.name,
                 what: field.spec.ask_for.as_ref()?,
@@ -207,7 +207,7 @@ impl<'a> Planner<'a> {
             asks.iter()
                 .for_each(|ask| remember(&mut self.plan.memory.record.asked, ask.id.into()));
         }
-        asks.retain(|ask| among(&self.record().asked, ask.id));
+        asks.retain(|ask| has_name(&self.record().asked, ask.id));
         asks
     }
 

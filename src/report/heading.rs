@@ -5,6 +5,7 @@ use regex::regex;
 use crate::text::words::heading_key;
 
 const LONGEST_QUESTION: usize = 120;
+const SEPARATORS: [&str; 5] = [":", "?", "=>", "|", "**"];
 
 /// A line that names a topic, and perhaps answers it.
 pub struct Heading<'a> {
@@ -30,75 +31,102 @@ pub enum Style {
     Bare,
 }
 
-/// Where the question ends and the answer starts, passing over asides such as "(e.g. AWS: yes?)".
-fn separator(text: &str) -> Option<(usize, &str)> {
-    let mut depth = 0_usize;
-    for (at, character) in text.char_indices().take(2 * LONGEST_QUESTION) {
-        match character {
-            '(' | '[' => depth += 1,
-            ')' | ']' => depth = depth.saturating_sub(1),
-            _ if depth == 0 => {
-                if let Some(mark) = [":", "?", "=>", "|", "**"]
-                    .into_iter()
-                    .find(|mark| text[at..].starts_with(mark))
-                {
-                    return Some((at, mark));
+/// A line in two parts.
+struct Split<'a> {
+    question: &'a str,
+    /// What ends the question, or nothing.
+    separator: &'a str,
+    /// From the separator on.
+    rest: &'a str,
+}
+
+impl<'a> Split<'a> {
+    /// Splits where the question ends, passing over asides such as "(e.g. AWS: yes?)".
+    fn of(text: &'a str) -> Self {
+        let mut open_brackets = 0_usize;
+        for (at, character) in text.char_indices().take(2 * LONGEST_QUESTION) {
+            match character {
+                '(' | '[' => open_brackets += 1,
+                ')' | ']' => open_brackets = open_brackets.saturating_sub(1),
+                _ if open_brackets > 0 => {}
+                _ => {
+                    let (question, rest) = text.split_at(at);
+                    if let Some(separator) = SEPARATORS
+                        .into_iter()
+                        .find(|separator| rest.starts_with(separator))
+                    {
+                        return Self {
+                            question,
+                            separator,
+                            rest,
+                        };
+                    }
                 }
             }
-            _ => {}
+        }
+        Self {
+            question: text,
+            separator: "",
+            rest: "",
         }
     }
-    None
+
+    /// What follows the separator, the closing markup and any aside.
+    fn answer(&self) -> &'a str {
+        let closing = regex!(r"^[:?*_|=> \t]*(?:\([^()]*\)[*_ ]*:[*_ ]*)?").find(self.rest);
+        let start = closing.map_or(0, |closing| closing.end());
+        self.rest[start..].trim_end_matches([' ', '|'])
+    }
 }
 
 impl<'a> Heading<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
-        let opening =
-            regex!(r"^ {0,3}(#{1,6} *)?([-*+|] +|[0-9]{1,2}[.)] +)?(\*\*|__)?").captures(line)?;
-        let text = &line[opening.get_match().end()..];
-        let (question, mark, rest) = match separator(text) {
-            Some((at, mark)) => (&text[..at], mark, &text[at..]),
-            None => (text, "", ""),
-        };
-        let key = heading_key(question);
+        let markup = regex!(
+            r"^ {0,3}(?<hashes>#{1,6} *)?(?:(?<bullet>[-*+|] +)|[0-9]{1,2}[.)] +)?(?<bold>\*\*|__)?"
+        )
+        .captures(line)?;
+        let text = &line[markup.get_match().end()..];
+        let split = Split::of(text);
+        let key = heading_key(split.question);
+        let is_address = split.rest.starts_with("://");
         if key.is_empty()
             || key.len() > LONGEST_QUESTION
             || text.starts_with([' ', '\t'])
-            || rest.starts_with("://")
+            || is_address
         {
             return None;
         }
-        let closing = regex!(r"^[:?*_|=> \t]*(?:\([^()]*\)[*_ ]*:[*_ ]*)?")
-            .find(rest)
-            .map_or(0, |closing| closing.end());
-        let answer = rest[closing..].trim_end_matches([' ', '|']);
-        let is_bullet = opening
-            .get(2)
-            .is_some_and(|marker| !marker.as_str().contains(['.', ')']));
-        let style = match mark {
-            _ if opening.get(1).is_some() => Style::Marked,
-            _ if opening.get(3).is_some() && !is_bullet && answer.is_empty() => Style::Bold,
-            "?" if !is_bullet => Style::Question,
-            "" => Style::Bare,
-            _ => Style::Item,
+        let answer = split.answer();
+        let has = |part| markup.name(part).is_some();
+        let style = if has("hashes") {
+            Style::Marked
+        } else if has("bold") && !has("bullet") && answer.is_empty() {
+            Style::Bold
+        } else if split.separator == "?" && !has("bullet") {
+            Style::Question
+        } else if split.separator.is_empty() {
+            Style::Bare
+        } else {
+            Style::Item
         };
         // "# Version 4.6" answers within the heading.
-        let glued = regex!(r"^([A-Za-z ]+) +(v?[0-9]+\.[0-9].*)$")
-            .captures(question)
-            .filter(|_| matches!(style, Style::Marked | Style::Bold));
-        match glued.and_then(|parts| Some((parts.get(1)?.as_str(), parts.get(2)?.as_str()))) {
-            Some((question, answer)) => Some(Self {
+        if matches!(style, Style::Marked | Style::Bold)
+            && let Some(parts) =
+                regex!(r"^([A-Za-z ]+) +(v?[0-9]+\.[0-9].*)$").captures(split.question)
+        {
+            let (_, [question, answer]) = parts.extract();
+            return Some(Self {
                 key: heading_key(question),
                 question,
                 answer,
                 style,
-            }),
-            None => Some(Self {
-                key,
-                question,
-                answer,
-                style,
-            }),
+            });
         }
+        Some(Self {
+            key,
+            question: split.question,
+            answer,
+            style,
+        })
     }
 }

@@ -11,19 +11,25 @@ const NOT_LOGS: [&str; 12] = [
 
 /// The links in a post that have an attachment's path. Which hosts may be asked is decided when fetching.
 pub fn attachments(text: &str) -> Vec<Url> {
-    let links = regex!(r#"https?://[^ \t\r\n<>()\[\]"'`]+"#).find_iter(text);
-    let urls = links.filter_map(|link| {
-        Url::parse(
-            link.as_str()
-                .trim_end_matches(['.', ',', ';', ':', '!', '?']),
-        )
-        .ok()
-    });
-    let is_attachment = |url: &Url| {
-        regex!(r"^/(?:user-attachments|[^/]+/[^/]+)/files/[0-9]+/[^/]+$").is_match(url.path())
-            && !crate::text::among(NOT_LOGS, url.path().rsplit('.').next().unwrap_or_default())
-    };
-    urls.filter(is_attachment).unique().collect()
+    let mut urls = Vec::new();
+    for link in regex!(r#"https?://[^ \t\r\n<>()\[\]"'`]+"#).find_iter(text) {
+        let link = link
+            .as_str()
+            .trim_end_matches(['.', ',', ';', ':', '!', '?']);
+        if let Ok(url) = Url::parse(link)
+            && may_be_log(&url)
+        {
+            urls.push(url);
+        }
+    }
+    urls.into_iter().unique().collect()
+}
+
+fn may_be_log(url: &Url) -> bool {
+    let is_attachment =
+        regex!(r"^/(?:user-attachments|[^/]+/[^/]+)/files/[0-9]+/[^/]+$").is_match(url.path());
+    let extension = url.path().rsplit('.').next().unwrap_or_default();
+    is_attachment && !crate::text::has_name(NOT_LOGS, extension)
 }
 
 pub fn file_name(url: &Url) -> String {

@@ -1,9 +1,12 @@
 //! What a reporter gave us: posts split into sections and lines, and scans of their logs.
 
 pub mod archive;
-mod blocks;
+mod chunks;
+mod excerpt;
 pub mod heading;
 pub mod links;
+pub mod log;
+mod markup;
 pub mod post;
 pub mod scan;
 pub mod secrets;
@@ -11,11 +14,16 @@ pub mod template;
 
 use std::sync::Arc;
 
-use self::{post::Post, scan::Scan, secrets::SecretValues, template::Templates};
-use crate::{rules::Rules, thread::Issue};
-
-pub const TITLE: &str = "title";
-pub const BODY: &str = "body";
+use self::{
+    post::{Post, PostKind},
+    scan::Scan,
+    secrets::SecretValues,
+    template::Templates,
+};
+use crate::{
+    rules::{ProbeId, Rules},
+    thread::Issue,
+};
 
 #[derive(Default)]
 pub struct Report {
@@ -31,14 +39,22 @@ pub struct Report {
 impl Report {
     pub fn new(title: &str, body: &str, rules: &Rules, templates: &Templates) -> Self {
         let mut report = Self::default();
-        report.add_post(TITLE, title, rules, templates);
-        report.add_post(BODY, body, rules, templates);
+        report.add_post(PostKind::Title, title, rules, templates);
+        report.add_post(PostKind::Body, body, rules, templates);
+        report
+    }
+
+    pub fn of(issue: &Issue, rules: &Rules, templates: &Templates) -> Self {
+        let mut report = Self::new(&issue.title, &issue.body, rules, templates);
+        for label in issue.labels.iter().chain(&issue.kind) {
+            report.labels.push(label.name.clone());
+        }
         report
     }
 
     /// A secret in one post is masked in all of the others too.
-    pub fn add_post(&mut self, source: &str, text: &str, rules: &Rules, templates: &Templates) {
-        let post = Post::read(source, text, rules, templates);
+    pub fn add_post(&mut self, kind: PostKind, text: &str, rules: &Rules, templates: &Templates) {
+        let post = Post::read(kind, text, rules, templates);
         self.secret_values.extend(&post.scan.secret_values);
         self.posts.push(post);
         if !self.secret_values.is_empty() {
@@ -48,29 +64,23 @@ impl Report {
         }
     }
 
-    pub fn of(issue: &Issue, rules: &Rules, templates: &Templates) -> Self {
-        let labels = issue
-            .labels
-            .iter()
-            .chain(&issue.kind)
-            .map(|label| label.name.clone())
-            .collect();
-        Self {
-            labels,
-            ..Self::new(&issue.title, &issue.body, rules, templates)
-        }
+    pub fn title(&self) -> &Post {
+        &self.posts[0]
+    }
+
+    pub fn body(&self) -> &Post {
+        &self.posts[1]
     }
 
     /// What was pasted, then what was attached.
     pub fn scans(&self) -> impl Iterator<Item = &Scan> {
-        self.posts
-            .iter()
-            .map(|post| &post.scan)
-            .chain(self.attachments.iter().map(Arc::as_ref))
+        let pasted = self.posts.iter().map(|post| &post.scan);
+        pasted.chain(self.attachments.iter().map(Arc::as_ref))
     }
 
     /// Whether any of these presence probes matched anywhere.
-    pub fn shows(&self, probes: &[crate::rules::ProbeId]) -> bool {
-        self.scans().any(|scan| scan.shows(probes))
+    pub fn shows(&self, probes: &[ProbeId]) -> bool {
+        self.scans()
+            .any(|scan| probes.iter().any(|probe| scan.seen.contains(probe)))
     }
 }

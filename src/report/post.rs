@@ -3,26 +3,45 @@
 //! A strict Markdown parser would lose too much: fences are left open or nested, and swallow the
 //! headings after them. Here a known heading starts a section wherever it stands.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use regex::regex;
 
 use super::{
     heading::{Heading, Style},
-    scan::{Kind, Log, Scan},
+    log::{Log, LogKind, Passage},
+    markup::{BareLine, Layers, looks_like_code},
+    scan::Scan,
     secrets::{self, SecretValues},
     template::Templates,
 };
 use crate::{
     rules::{Field, FieldKind, Rules},
-    text::{normal::uncoloured, words::heading_key},
+    text::words::heading_key,
 };
 
-/// A longer passage is a whole log, not lines that the reporter chose.
-const CHOSEN_LINES: usize = 200;
+/// A longer block is a whole log, not lines that the reporter chose.
+const MOST_CHOSEN_LINES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Voice {
+pub enum PostKind {
+    Title,
+    Body,
+    Comment(i64),
+}
+
+impl fmt::Display for PostKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Title => write!(f, "title"),
+            Self::Body => write!(f, "body"),
+            Self::Comment(id) => write!(f, "comment {id}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum LineKind {
     Prose,
     /// Logs, commands and configuration, fenced or not.
     Code,
@@ -34,28 +53,56 @@ pub struct Line {
     /// From 1.
     pub number: u64,
     pub text: String,
-    pub voice: Voice,
+    pub kind: LineKind,
     /// The key of the heading that it stands under.
     pub section: Arc<str>,
-    /// The key of the `Key: value` item that it answers, and where in `text` the answer starts.
-    pub item: Option<(Arc<str>, usize)>,
     /// Counts up at blank lines and headings.
     pub paragraph: usize,
+    item: Option<Item>,
+}
+
+/// The `Key: value` item that a line answers.
+struct Item {
+    key: Arc<str>,
+    /// Where in the line's text the answer starts.
+    answer_start: usize,
+}
+
+impl Item {
+    /// For a line that is all answer, because the question stood above it.
+    fn asked_above(key: Arc<str>) -> Self {
+        Self {
+            key,
+            answer_start: 0,
+        }
+    }
 }
 
 impl Line {
     /// What the line says in answer to one of these headings.
     pub fn answer_to(&self, headings: &[String]) -> Option<&str> {
-        let asked = |key: &str| headings.iter().any(|heading| heading == key);
+        let is_asked = |key: &str| headings.iter().any(|heading| heading == key);
         match &self.item {
-            Some((key, start)) if asked(key) => Some(&self.text[*start..]),
-            _ => asked(&self.section).then_some(&self.text),
+            Some(item) if is_asked(&item.key) => Some(&self.text[item.answer_start..]),
+            _ if is_asked(&self.section) => Some(&self.text),
+            _ => None,
         }
+    }
+
+    fn mask(&mut self, values: &SecretValues) {
+        let Some(item) = &mut self.item else {
+            self.text = values.mask(&self.text);
+            return;
+        };
+        let (question, answer) = self.text.split_at(item.answer_start);
+        let question = values.mask(question);
+        item.answer_start = question.len();
+        self.text = question + &values.mask(answer);
     }
 }
 
 pub struct Post {
-    pub source: String,
+    pub kind: PostKind,
     /// Without blank lines, headings or the template's words.
     pub lines: Vec<Line>,
     pub headings: Vec<Arc<str>>,
@@ -64,85 +111,35 @@ pub struct Post {
     pub scan: Scan,
 }
 
-/// A fenced block, or the text between such blocks and headings: lines that came from one run.
-#[derive(Default)]
-struct Passage {
-    first_line: u64,
-    text: String,
-}
-
-struct Reader<'a> {
-    rules: &'a Rules,
-    templates: &'a Templates,
-    lines: Vec<Line>,
-    headings: Vec<Arc<str>>,
-    passages: Vec<Passage>,
-    is_title: bool,
-    fenced: bool,
-    section: Arc<str>,
-    /// An item with nothing after its colon, which the next lines answer.
-    open_item: Option<Arc<str>>,
-    /// The questions of the table that is being read.
-    columns: Vec<Arc<str>>,
-    paragraph: usize,
-}
-
 impl Post {
-    pub fn read(source: &str, text: &str, rules: &Rules, templates: &Templates) -> Self {
+    pub fn read(kind: PostKind, text: &str, rules: &Rules, templates: &Templates) -> Self {
         let text = regex!(r"\r*\n|\r").replace_all(text, "\n");
         let redacted = secrets::redact(&text, rules);
-        let mut reader = Reader {
-            rules,
-            templates,
-            lines: Vec::new(),
-            headings: Vec::new(),
-            passages: vec![Passage {
-                first_line: 1,
-                text: String::new(),
-            }],
-            is_title: source == super::TITLE,
-            fenced: false,
-            section: "".into(),
-            open_item: None,
-            columns: Vec::new(),
-            paragraph: 0,
-        };
-        let (visible, hidden) = split_comments(&redacted.text);
+        let masked = Layers::of(&redacted.text);
         // Signatures are matched on the text as it was posted, so that no mask can hide a message.
-        let (unmasked, _) = split_comments(&text);
+        let unmasked = Layers::of(&text);
+
+        let mut reader = Reader::new(kind, rules, templates);
         let lines = itertools::izip!(
-            1..,
-            visible.split('\n'),
-            hidden.split('\n'),
-            unmasked.split('\n')
+            masked.visible.split('\n'),
+            masked.hidden.split('\n'),
+            unmasked.visible.split('\n')
         );
-        for (number, line, hidden, unmasked) in lines {
-            reader.read(number, line, unmasked);
-            if !templates.is_empty() && !templates.without_prompt(hidden).trim().is_empty() {
-                reader.push(number, hidden, Voice::Hidden, None);
-            }
+        for (visible, hidden, unmasked) in lines {
+            reader.read_line(visible, unmasked);
+            reader.read_hidden(hidden);
         }
+
         let mut scan = Scan {
             seen: redacted.probes,
             secret_values: redacted.values,
             ..Scan::default()
         };
-        for Passage { first_line, text } in reader
-            .passages
-            .iter()
-            .filter(|passage| !passage.text.trim().is_empty())
-        {
-            let kind = if text.lines().count() > CHOSEN_LINES {
-                Kind::Whole
-            } else {
-                Kind::Pasted
-            };
-            let mut log = Log::new(source, kind);
-            log.read(rules, text.as_bytes(), text.len(), *first_line, &mut scan);
-            scan.logs.extend(Log::settled(vec![log]));
+        for block in &reader.blocks {
+            block.scan_into(&mut scan, kind, rules);
         }
         Self {
-            source: source.into(),
+            kind,
             is_whole_form: templates
                 .is_whole_form(reader.headings.iter().map(|heading| &**heading)),
             lines: reader.lines,
@@ -154,254 +151,271 @@ impl Post {
     pub(super) fn mask(&mut self, values: &SecretValues) {
         self.scan.mask(values);
         for line in &mut self.lines {
-            let answer_start = line.item.as_ref().map_or(0, |(_, start)| *start);
-            let (question, answer) = line.text.split_at(answer_start);
-            let question = values.mask(question);
-            if let Some((_, start)) = &mut line.item {
-                *start = question.len();
-            }
-            line.text = question + &values.mask(answer);
+            line.mask(values);
         }
     }
 }
 
-/// The text outside HTML comments and the text inside them, each with all of the line breaks.
-/// A comment that is never closed ends with its paragraph, or where a log starts.
-fn split_comments(text: &str) -> (String, String) {
-    let (mut visible, mut hidden) = (String::new(), String::new());
-    let breaks = |text: &str| "\n".repeat(text.matches('\n').count());
-    for (index, part) in text.split("<!--").enumerate() {
-        let (comment, rest) = match part.split_once("-->") {
-            _ if index == 0 => ("", part),
-            Some(closed) => closed,
-            None => {
-                let mut line_ends = part.match_indices('\n').map(|(at, _)| at);
-                let ends_it = |&at: &usize| {
-                    part[at + 1..]
-                        .lines()
-                        .next()
-                        .is_none_or(|next| next.is_empty() || looks_like_code(next))
-                };
-                part.split_at(line_ends.find(ends_it).unwrap_or(part.len()))
-            }
-        };
-        visible.extend([&breaks(comment), rest]);
-        hidden.extend([comment, &breaks(rest)]);
-    }
-    (visible, hidden)
+/// A fenced block, or the text between such blocks and headings: lines that came from one run.
+struct Block {
+    first_line: u64,
+    text: String,
 }
 
-/// Whether an unfenced line is a program's rather than a person's.
-pub fn looks_like_code(line: &str) -> bool {
-    regex!(r"(?-u)^(?:    |\t)|^[>*\s]*(?:[$%?] |-- |\+ |\[[\w.-]+@|[\w.-]+@[\w.-]+[: ]|[A-Z]:\\|PS |\./|\{|\[ *[0-9]|#?[\w.]+=[!-~]|\d{4}[-/]\d\d[-/]\d\d|[A-Z][a-z]{2} +\d+ \d\d:|[IWEF]\d{4} |(?:DEBU|INFO|WARN|ERRO|FATA|FAILED|TASK|PLAY)[A-Z]*\b|(?:[Ee]rror|fatal|panic|failed|ok|changed|skipping): )")
-    .is_match(line)
-}
-
-impl Reader<'_> {
-    fn read(&mut self, number: u64, masked: &str, raw: &str) {
-        let line = uncoloured(masked.as_bytes())
-            .replace('\u{A0}', " ")
-            .replace(['\u{200B}', '\u{FEFF}'], "");
-        let line = regex!(r"(?i-u)</?(?:details|summary|p|b|br|code|em|strong) ?/?>|^(?: {0,3}> ?)+|~~[!-}][ -}]*~~")
-            .replace_all(&line, "");
-        let fences = regex!(r"(?-u)(?:`{3,}|^\s*~{3,})(?:[a-z-]*\s*$)?|^\s*``\s*$|</?pre>");
-        let toggles = fences.find_iter(&line).count() % 2 == 1;
-        let has_fence = fences.is_match(&line);
-        let line = fences.replace_all(&line, " ");
-        let line = if has_fence {
-            line.trim()
+impl Block {
+    fn scan_into(&self, scan: &mut Scan, post: PostKind, rules: &Rules) {
+        if self.text.trim().is_empty() {
+            return;
+        }
+        let kind = if self.text.lines().count() > MOST_CHOSEN_LINES {
+            LogKind::Whole
         } else {
-            line.trim_end()
+            LogKind::Pasted
         };
+        let mut log = Log::new(&post.to_string(), kind);
+        let passage = Passage {
+            text: self.text.as_bytes(),
+            own_bytes: self.text.len(),
+            first_line: self.first_line,
+        };
+        scan.read(&mut log, &passage, rules);
+        scan.logs.extend(Log::judge_endings(vec![log]));
+    }
+}
 
-        if toggles && !self.fenced {
-            self.start_passage(number);
-        }
-        let is_code = !self.is_title && (self.fenced || toggles || looks_like_code(line));
-        let heading = Heading::parse(line).filter(|heading| self.starts_section(heading, is_code));
-        if let Some(heading) = &heading {
-            self.fenced = false;
-            self.start_passage(number);
-            self.section = self.section_key(heading).into();
-            self.headings.push(self.section.clone());
-            self.open_item = None;
-            self.paragraph += 1;
-            self.push(
-                number,
-                self.templates.without_prompt(heading.answer),
-                Voice::Prose,
-                None,
-            );
-        } else {
-            self.read_text(number, line, is_code);
-        }
-        let is_prompt = heading.is_none() && self.templates.without_prompt(line).is_empty();
-        let passage = self
-            .passages
-            .last_mut()
-            .expect("one is there from the start");
-        passage
-            .text
-            .extend([if is_prompt { "" } else { raw }, "\n"]);
-        if toggles {
-            if self.fenced {
-                self.start_passage(number + 1);
-            }
-            self.fenced = !self.fenced;
+struct Reader<'a> {
+    post: PostKind,
+    rules: &'a Rules,
+    templates: &'a Templates,
+    lines: Vec<Line>,
+    headings: Vec<Arc<str>>,
+    blocks: Vec<Block>,
+    line_number: u64,
+    is_fenced: bool,
+    section: Arc<str>,
+    /// An item with nothing after its colon, which the next lines answer.
+    open_item: Option<Arc<str>>,
+    /// The questions of the table that is being read.
+    columns: Vec<Arc<str>>,
+    paragraph: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn new(post: PostKind, rules: &'a Rules, templates: &'a Templates) -> Self {
+        Self {
+            post,
+            rules,
+            templates,
+            lines: Vec::new(),
+            headings: Vec::new(),
+            blocks: vec![Block {
+                first_line: 1,
+                text: String::new(),
+            }],
+            line_number: 0,
+            is_fenced: false,
+            section: "".into(),
+            open_item: None,
+            columns: Vec::new(),
+            paragraph: 0,
         }
     }
 
-    fn section_key(&self, heading: &Heading) -> String {
-        if !self.rules.headings.contains(&heading.key)
-            && let Some(known) = self.rules.reworded_heading(heading.question)
-        {
-            return known;
+    fn read_line(&mut self, masked: &str, unmasked: &str) {
+        self.line_number += 1;
+        let line = BareLine::of(masked);
+        if line.toggles_fence && !self.is_fenced {
+            self.start_block(self.line_number);
         }
-        heading.key.clone()
+        let is_code = self.post != PostKind::Title
+            && (self.is_fenced || line.toggles_fence || looks_like_code(&line.text));
+        let kind = if is_code {
+            LineKind::Code
+        } else {
+            LineKind::Prose
+        };
+
+        match Heading::parse(&line.text) {
+            Some(heading) if self.starts_section(&heading, kind) => {
+                self.start_section(&heading);
+                self.add_to_block(unmasked);
+            }
+            heading => {
+                self.read_text(&line.text, heading, kind);
+                let is_prompt = self.templates.without_prompt(&line.text).is_empty();
+                self.add_to_block(if is_prompt { "" } else { unmasked });
+            }
+        }
+
+        if line.toggles_fence {
+            if self.is_fenced {
+                self.start_block(self.line_number + 1);
+            }
+            self.is_fenced = !self.is_fenced;
+        }
+    }
+
+    /// Without the templates there is no telling their comments from what a reporter typed into them.
+    fn read_hidden(&mut self, text: &str) {
+        if !self.templates.is_empty() && !self.templates.without_prompt(text).trim().is_empty() {
+            self.push(text, LineKind::Hidden, None);
+        }
+    }
+
+    fn start_block(&mut self, first_line: u64) {
+        self.blocks.push(Block {
+            first_line,
+            text: String::new(),
+        });
+    }
+
+    fn add_to_block(&mut self, line: &str) {
+        let block = self.blocks.last_mut().expect("one is there from the start");
+        block.text.extend([line, "\n"]);
+    }
+
+    fn starts_section(&self, heading: &Heading, kind: LineKind) -> bool {
+        if self.post == PostKind::Title {
+            return false;
+        }
+        let is_known =
+            self.rules.headings.contains(&heading.key) || self.templates.has_heading(&heading.key);
+        let is_capitalised = heading.question.starts_with(char::is_uppercase);
+        match (heading.style, kind) {
+            (Style::Item, _) | (Style::Bare, LineKind::Code) => false,
+            // In code, `# version` is a shell's comment; a template's headings are capitalised.
+            (Style::Marked | Style::Bold, LineKind::Code) => is_known && is_capitalised,
+            (Style::Question, LineKind::Code) => is_known,
+            (Style::Marked, _) => true,
+            // In bold, right under a heading, it is more likely the answer.
+            (Style::Bold, _) => is_known || self.headings.is_empty() || self.is_section_answered(),
+            (Style::Question, _) => {
+                is_known || (heading.answer.is_empty() && heading.key.starts_with("what "))
+            }
+            (Style::Bare, _) => is_known && is_capitalised && !self.awaits_option(heading.question),
+        }
+    }
+
+    fn is_section_answered(&self) -> bool {
+        self.lines
+            .last()
+            .is_some_and(|last| last.section == self.section)
     }
 
     /// Whether the line is the first under a field's heading, where a dropdown's answer such as "Logs" stands.
     fn awaits_option(&self, text: &str) -> bool {
-        let is_answered = self
-            .lines
-            .last()
-            .is_some_and(|last| last.section == self.section);
         let offers_it = |field: &Field| match &field.kind {
             FieldKind::Choice(choice) => {
                 field.headings.iter().any(|own| **own == *self.section) && choice.words.starts(text)
             }
             _ => false,
         };
-        !is_answered && self.rules.fields.iter().any(offers_it)
+        !self.is_section_answered() && self.rules.fields.iter().any(offers_it)
     }
 
-    fn start_passage(&mut self, first_line: u64) {
-        self.passages.push(Passage {
-            first_line,
-            text: String::new(),
-        });
-    }
-
-    fn starts_section(&self, heading: &Heading, is_code: bool) -> bool {
-        let known = || {
-            self.rules.headings.contains(&heading.key) || self.templates.has_heading(&heading.key)
-        };
-        // In code, `# version` is a shell's comment; a template's headings are capitalised.
-        let capitalised = heading.question.starts_with(char::is_uppercase);
-        match heading.style {
-            _ if self.is_title => false,
-            Style::Marked => !is_code || (capitalised && known()),
-            // In bold, right under a heading, it is more likely the answer.
-            Style::Bold if !is_code => {
-                known()
-                    || self.headings.is_empty()
-                    || self
-                        .lines
-                        .last()
-                        .is_some_and(|last| last.section == self.section)
-            }
-            Style::Bold => capitalised && known(),
-            Style::Question => {
-                known()
-                    || (!is_code && heading.answer.is_empty() && heading.key.starts_with("what "))
-            }
-            Style::Bare => {
-                !is_code && capitalised && known() && !self.awaits_option(heading.question)
-            }
-            Style::Item => false,
+    fn start_section(&mut self, heading: &Heading) {
+        self.is_fenced = false;
+        self.start_block(self.line_number);
+        self.section = heading.key.as_str().into();
+        if !self.rules.headings.contains(&heading.key)
+            && let Some(known) = self.rules.reworded_heading(heading.question)
+        {
+            self.section = known.into();
         }
+        self.headings.push(self.section.clone());
+        self.open_item = None;
+        self.paragraph += 1;
+        self.push(
+            self.templates.without_prompt(heading.answer),
+            LineKind::Prose,
+            None,
+        );
     }
 
-    fn read_text(&mut self, number: u64, line: &str, is_code: bool) {
+    fn read_text(&mut self, line: &str, heading: Option<Heading>, kind: LineKind) {
         if line.trim().is_empty() {
-            self.paragraph += 1;
-            let answered = self
-                .lines
-                .last()
-                .and_then(|last| last.item.as_ref())
-                .is_some_and(|(_, start)| *start == 0);
-            self.open_item.take_if(|_| answered);
+            self.end_paragraph();
             return;
         }
-        if !is_code && self.read_table_row(number, line) {
-            return;
-        }
-        let is_item =
-            |heading: &Heading| !is_code && matches!(heading.style, Style::Item | Style::Question);
-        let (text, item) = match Heading::parse(line).filter(is_item) {
-            Some(heading) => {
-                let key: Arc<str> = heading.key.into();
-                self.open_item = heading.answer.is_empty().then(|| key.clone());
-                if heading.answer.is_empty() {
-                    return self.push(
-                        number,
-                        self.templates.without_prompt(line),
-                        Voice::Prose,
-                        None,
-                    );
-                }
-                // The question's asides name examples, so only its plain words are kept.
-                let (question, answer) = line.split_at(line.rfind(heading.answer).unwrap_or(0));
-                let question = regex!(r" \([^()]*\)").replace_all(question, "");
-                (
-                    Cow::Owned(format!("{question}{answer}")),
-                    Some((key, question.len())),
-                )
+        if kind == LineKind::Prose {
+            if self.read_table_row(line) {
+                return;
             }
-            None => (
-                self.templates.without_prompt(line).into(),
-                self.open_item.clone().map(|key| (key, 0)),
-            ),
-        };
-        if !self.templates.without_prompt(line).is_empty() {
-            self.push(
-                number,
-                &text,
-                if is_code { Voice::Code } else { Voice::Prose },
-                item,
-            );
+            if let Some(heading) = heading
+                && matches!(heading.style, Style::Item | Style::Question)
+            {
+                self.read_item(line, &heading);
+                return;
+            }
+        }
+        let item = self.open_item.clone().map(Item::asked_above);
+        self.push(self.templates.without_prompt(line), kind, item);
+    }
+
+    /// An open item that has had its answer ends with the paragraph.
+    fn end_paragraph(&mut self) {
+        self.paragraph += 1;
+        let last_item = self.lines.last().and_then(|last| last.item.as_ref());
+        if last_item.is_some_and(|item| item.answer_start == 0) {
+            self.open_item = None;
+        }
+    }
+
+    fn read_item(&mut self, line: &str, heading: &Heading) {
+        let key: Arc<str> = heading.key.as_str().into();
+        let own_words = self.templates.without_prompt(line);
+        if heading.answer.is_empty() {
+            self.open_item = Some(key);
+            self.push(own_words, LineKind::Prose, None);
+            return;
+        }
+        self.open_item = None;
+        if !own_words.is_empty() {
+            // The question's asides name examples, so only its plain words are kept.
+            let (question, answer) = line.split_at(line.rfind(heading.answer).unwrap_or(0));
+            let question = regex!(r" \([^()]*\)").replace_all(question, "");
+            let item = Item {
+                key,
+                answer_start: question.len(),
+            };
+            self.push(&format!("{question}{answer}"), LineKind::Prose, Some(item));
         }
     }
 
     /// Reads a row of a table whose first row holds the questions, and says whether the line was one.
-    fn read_table_row(&mut self, number: u64, line: &str) -> bool {
-        let Some(cells) = line
-            .trim()
-            .strip_prefix('|')
-            .map(|row| row.split('|').map(str::trim))
-        else {
+    fn read_table_row(&mut self, line: &str) -> bool {
+        let Some(row) = line.trim().strip_prefix('|') else {
             self.columns.clear();
             return false;
         };
+        let cells = row.split('|').map(str::trim);
         if self.columns.is_empty() {
-            let keys: Vec<Arc<str>> = cells.map(|cell| heading_key(cell).into()).collect();
-            if keys
+            let keys: Vec<String> = cells.map(heading_key).collect();
+            let questions = keys
                 .iter()
-                .filter(|key| self.rules.headings.contains(&***key))
-                .count()
-                > 1
-            {
-                self.columns = keys;
+                .filter(|key| self.rules.headings.contains(*key))
+                .count();
+            if questions > 1 {
+                self.columns = keys.into_iter().map(Arc::from).collect();
             }
-        } else {
-            cells
-                .zip(self.columns.clone())
-                .for_each(|(cell, key)| self.push(number, cell, Voice::Prose, Some((key, 0))));
+            return questions > 1;
         }
-        !self.columns.is_empty()
+        for (cell, key) in cells.zip(self.columns.clone()) {
+            self.push(cell, LineKind::Prose, Some(Item::asked_above(key)));
+        }
+        true
     }
 
-    fn push(&mut self, number: u64, text: &str, voice: Voice, item: Option<(Arc<str>, usize)>) {
+    fn push(&mut self, text: &str, kind: LineKind, item: Option<Item>) {
         let says_nothing = regex!(r"(?-u)^\s*(?:$|[-*+] \[ ?\]|_No response_)").is_match(text);
         if !says_nothing {
-            let (section, paragraph) = (self.section.clone(), self.paragraph);
             self.lines.push(Line {
-                number,
+                number: self.line_number,
                 text: text.into(),
-                voice,
-                section,
+                kind,
+                section: self.section.clone(),
+                paragraph: self.paragraph,
                 item,
-                paragraph,
             });
         }
     }

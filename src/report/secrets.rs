@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::regex;
 
 use crate::{
-    rules::{ProbeId, Purpose, Rules, Secret, pattern::Match},
-    text::{among, normal::clean, page::Page},
+    matching::{normal::clean, pattern::Match, squeezed::SqueezedText},
+    rules::{ProbeId, Purpose, Rules, Secret},
+    text::has_name,
 };
 
 const MASK: &str = "[redacted]";
@@ -68,7 +69,7 @@ fn is_sample(value: &str, rules: &Rules) -> bool {
     let rest_is_a_password =
         rest.len() >= 6 && rest.contains(char::is_numeric) && rest.contains(char::is_alphabetic);
     is_abridged
-        || among(&rules.wording.default_secrets, value)
+        || has_name(&rules.wording.default_secrets, value)
         || (has_placeholder && !rest_is_a_password)
 }
 
@@ -104,8 +105,21 @@ fn has_mixed_case(text: &str) -> bool {
 pub struct SecretValues(BTreeSet<String>);
 
 impl SecretValues {
-    /// Keeps the real secrets of a match, and says whether it had any.
-    pub(super) fn collect(&mut self, found: &Match, secret: &Secret, rules: &Rules) -> bool {
+    /// Keeps the real secrets of a probe's match, and says whether it had any.
+    pub(super) fn collect(
+        &mut self,
+        probe: ProbeId,
+        squeezed: &SqueezedText,
+        found: &Match,
+        rules: &Rules,
+    ) -> bool {
+        let Purpose::Secret(kind) = rules.probes[probe].purpose else {
+            return false;
+        };
+        let secret = &rules.secrets[kind];
+        if secret.is_excepted(squeezed.raw_row(squeezed.row_at(found.span.start))) {
+            return false;
+        }
         let mut has_real = false;
         for value in &found.values {
             // A token's general patterns must not report again what an earlier kind has found.
@@ -198,26 +212,22 @@ pub struct Redacted {
 
 /// Masks what the rules take for a secret, or for something that may be one.
 pub fn redact(text: &str, rules: &Rules) -> Redacted {
-    let page = Page::new(text.as_bytes());
+    let squeezed = SqueezedText::new(text.as_bytes());
     let mut probes = BTreeSet::new();
     let mut values = SecretValues::default();
     let mut to_mask_by_line = BTreeMap::<u64, BTreeSet<String>>::new();
-    rules.search_secrets(&page, |probe, matches| {
-        let purpose = rules.probes[probe].purpose;
+    rules.search_secrets(&squeezed, |probe, matches| {
         for found in matches {
-            let row = page.row_at(found.span.start);
-            if let Purpose::Secret(kind) = purpose
-                && !rules.secrets[kind].is_excepted(page.text(row..row + 1))
-                && values.collect(&found, &rules.secrets[kind], rules)
-            {
+            let row = squeezed.row_at(found.span.start);
+            if values.collect(probe, &squeezed, &found, rules) {
                 probes.insert(probe);
             }
             let suspects = found
                 .values
                 .iter()
                 .filter(|value| !is_stand_in(value, rules));
-            for row in page.record(row) {
-                let to_mask = to_mask_by_line.entry(page.line_of(row)).or_default();
+            for row in squeezed.message(row) {
+                let to_mask = to_mask_by_line.entry(squeezed.line_of(row)).or_default();
                 let pieces = suspects.clone().flat_map(|value| value.lines());
                 to_mask.extend(pieces.filter(|piece| !piece.is_empty()).map(String::from));
             }
@@ -258,18 +268,19 @@ fn password_like_words(line: &str) -> Vec<String> {
 }
 
 /// Patterns see a line without its escapes and colour codes, so a value may be spelled otherwise in the raw line.
+/// Only then does the line lose its own spelling.
 fn mask_line(line: &str, values: &BTreeSet<String>) -> String {
     if values.is_empty() {
         return line.into();
     }
-    let masked = mask_values(line, values);
-    let cleaned = String::from_utf8_lossy(&clean(masked.as_bytes())).into_owned();
-    let masked_again = mask_values(&cleaned, values);
-    if masked_again == cleaned {
-        masked
+    let cleaned = String::from_utf8_lossy(&clean(line.as_bytes())).into_owned();
+    let is_escaped = |value: &String| cleaned.matches(value).count() > line.matches(value).count();
+    let line = if values.iter().any(is_escaped) {
+        &cleaned
     } else {
-        masked_again
-    }
+        line
+    };
+    mask_values(line, values)
 }
 
 /// Masks a PEM key to its last line, which is too short to be known by its looks.
@@ -309,4 +320,69 @@ pub fn without_blobs(text: &str) -> String {
 /// A text as it may be quoted, stored or indexed.
 pub fn scrubbed(text: &str, rules: &Rules) -> String {
     without_blobs(&redact(text, rules).text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::layers::Stack;
+
+    #[test]
+    fn a_value_is_judged_by_its_looks_and_its_kind() {
+        let rules = Rules::compile(&Stack::pack()).unwrap();
+        for (kind, value, expected) in [
+            ("password", "$tr0ngVc9!", Verdict::Real),
+            ("password", "password-7Qx2k9", Verdict::Real),
+            ("password", "my-password", Verdict::Doubtful),
+            ("password", "root", Verdict::Doubtful),
+            ("password", "np.ndarray(3)", Verdict::Doubtful),
+            ("password", "/run/secrets/db", Verdict::Doubtful),
+            ("password", "${DB_PASS}", Verdict::StandIn),
+            ("password", "<redacted>", Verdict::StandIn),
+            ("password", "XXXXXXXX", Verdict::StandIn),
+            ("access-token", "9a08jv.c0izixk7cxtmnze7", Verdict::Real),
+            ("access-token", "abcdef.0123456789abcdef", Verdict::Doubtful),
+            ("access-token", "getAccessTokenFromCache", Verdict::Doubtful),
+        ] {
+            let secret = rules
+                .secrets
+                .iter()
+                .find(|secret| secret.id == kind)
+                .unwrap();
+            assert_eq!(judge(value, secret, &rules), expected, "{kind} {value}");
+        }
+    }
+
+    #[test]
+    fn redaction_masks_the_secret_and_keeps_the_rest_in_its_place() {
+        let rules = Rules::compile(&Stack::pack()).unwrap();
+        for (text, expected) in [
+            (
+                "  password: Vm18PGJgq7!\n  user: bob",
+                "  password: [redacted]\n  user: bob",
+            ),
+            (
+                "Vm18PGJgq7! fails\n\npassword=Vm18PGJgq7!",
+                "[redacted] fails\n\npassword=[redacted]",
+            ),
+            (
+                "db_password=root\n\nlog in as root",
+                "db_password=[redacted]\n\nlog in as root",
+            ),
+            (
+                r#"{\"password\":\"a\u0026b-7Qx2k\"}"#,
+                r#"{"password":"[redacted]"}"#,
+            ),
+            (
+                "cannot get token: unauthorized by the server",
+                "cannot get token: unauthorized by the server",
+            ),
+            (
+                "k9Zq2w==\n-----END EC PRIVATE KEY-----",
+                "[redacted]\n-----END EC PRIVATE KEY-----",
+            ),
+        ] {
+            assert_eq!(redact(text, &rules).text, expected);
+        }
+    }
 }

@@ -144,45 +144,38 @@ impl Templates {
     }
 
     fn add_markdown(&mut self, text: &str) {
-        let text = regex!(r"(?s)\A\s*---\s*\n.*?\n---\s*\n").replace(text, "");
+        let front_matter = regex!(r"(?s)\A\s*---\s*\n.*?\n---\s*\n");
+        let text = front_matter.replace(text, "");
         self.add_prompts(&text);
         for line in text.lines() {
-            let checkbox = regex!(r"^\s*[-*+] \[[ xX]?\]");
-            if checkbox.is_match(line) {
+            let is_checkbox = regex!(r"^\s*[-*+] \[[ xX]?\]").is_match(line);
+            if is_checkbox {
                 continue;
             }
-            match Heading::parse(line)
-                .filter(|heading| heading.style != Style::Bare && heading.answer.is_empty())
+            if let Some(heading) = Heading::parse(line)
+                && heading.style != Style::Bare
+                && heading.answer.is_empty()
             {
-                Some(heading) => {
-                    if heading.style != Style::Item {
-                        self.headings.insert(heading.key);
-                    }
-                    self.questions.push(Question {
-                        label: heading.question.trim().into(),
-                        ..Question::default()
-                    });
+                if heading.style != Style::Item {
+                    self.headings.insert(heading.key);
                 }
-                None => self
-                    .questions
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|question| question.hint.extend([line, "\n"])),
+                self.questions.push(Question {
+                    label: heading.question.trim().into(),
+                    ..Question::default()
+                });
+            } else if let Some(question) = self.questions.last_mut() {
+                question.hint.extend([line, "\n"]);
             }
         }
     }
 
     fn add_prompts(&mut self, text: &str) {
-        let parts = text
-            .lines()
-            .flat_map(|line| line.split("<!--"))
-            .flat_map(|part| part.split("-->"));
-        let prompts = parts.map(|part| part.trim().trim_start_matches(['>', ' ']));
-        self.prompts.extend(
-            prompts
-                .filter(|prompt| prompt.len() >= SHORTEST_PROMPT)
-                .map(String::from),
-        );
+        for part in regex!(r"\n|<!--|-->").split(text) {
+            let prompt = part.trim().trim_start_matches(['>', ' ']);
+            if prompt.len() >= SHORTEST_PROMPT {
+                self.prompts.insert(prompt.into());
+            }
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -204,15 +197,18 @@ impl Templates {
 
     /// What the reporter added to a line: all of it, what follows a prompt, or nothing.
     pub fn without_prompt<'a>(&self, line: &'a str) -> &'a str {
+        const MOST_SENTENCES: usize = 20;
         let text = line.trim();
         let sentence_ends = text
             .match_indices(['.', ':', '?'])
             .map(|(at, _)| at + 1)
-            .take(20);
-        let prompt_end = sentence_ends
-            .chain([text.len()])
-            .filter(|&end| self.prompts.contains(&text[..end]))
-            .last();
-        prompt_end.map_or(line, |end| text[end..].trim_start())
+            .take(MOST_SENTENCES);
+        let mut added = line;
+        for end in sentence_ends.chain([text.len()]) {
+            if self.prompts.contains(&text[..end]) {
+                added = text[end..].trim_start();
+            }
+        }
+        added
     }
 }

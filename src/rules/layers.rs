@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use toml::{Table, Value};
+use serde::Deserialize;
+use toml::{
+    Table, Value,
+    de::{DeTable, Deserializer},
+};
 
 use super::{
-    problem::{Place, Problem, Problems, Source, from_toml},
-    schema::RulesFile,
+    problem::{Place, Problem, Problems, RulesText, from_toml},
+    schema::{RulesFile, SignatureSpec},
 };
 
 include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
@@ -17,9 +21,9 @@ const NO_PACK: &str = "none";
 const SIZE_LIMIT: usize = 1 << 20;
 
 /// A rules file that is compiled in, by its path in the project.
-pub fn built_in(name: &str) -> Option<Arc<Source>> {
+pub fn built_in(name: &str) -> Option<Arc<RulesText>> {
     let (name, text) = BUILT_IN.iter().find(|(path, _)| *path == name)?;
-    Some(Arc::new(Source {
+    Some(Arc::new(RulesText {
         name: (*name).into(),
         text: (*text).into(),
         built_in: true,
@@ -28,14 +32,14 @@ pub fn built_in(name: &str) -> Option<Arc<Source>> {
 
 #[derive(Clone)]
 pub(super) struct File {
-    pub source: Arc<Source>,
+    pub source: Arc<RulesText>,
     pub parsed: Arc<RulesFile>,
     /// All but the signatures, which merge by id rather than by key.
     pub settings: Table,
 }
 
 impl File {
-    fn parse(source: Arc<Source>) -> Result<Self, Problem> {
+    fn parse(source: Arc<RulesText>) -> Result<Self, Problem> {
         if source.text.len() > SIZE_LIMIT {
             return Err(from_toml(
                 &source,
@@ -44,13 +48,11 @@ impl File {
             ));
         }
         let problem = |error: toml::de::Error| from_toml(&source, error.span(), error.message());
-        let mut document = toml::de::DeTable::parse(&source.text).map_err(problem)?;
+        let mut document = DeTable::parse(&source.text).map_err(problem)?;
         let parsed =
-            serde::Deserialize::deserialize(toml::de::Deserializer::from(document.clone()))
-                .map_err(problem)?;
+            RulesFile::deserialize(Deserializer::from(document.clone())).map_err(problem)?;
         document.get_mut().remove("signatures");
-        let settings = serde::Deserialize::deserialize(toml::de::Deserializer::from(document))
-            .map_err(problem)?;
+        let settings = Table::deserialize(Deserializer::from(document)).map_err(problem)?;
         Ok(Self {
             source,
             parsed: Arc::new(parsed),
@@ -75,14 +77,14 @@ pub struct Layer {
 impl Layer {
     /// `read` fetches an included file by the path written in `include`.
     pub fn parse(
-        source: Arc<Source>,
-        read: impl Fn(&str) -> Result<Arc<Source>, String>,
+        source: Arc<RulesText>,
+        read: impl Fn(&str) -> Result<Arc<RulesText>, String>,
     ) -> Result<Self, Problems> {
-        let mut files = vec![File::parse(source)?];
-        for path in files[0].parsed.clone().include.iter() {
+        let main = File::parse(source)?;
+        let mut included = Vec::new();
+        for path in &main.parsed.include {
             let unreadable = |error| {
-                files[0]
-                    .place(0)
+                main.place(0)
                     .problem(path, format!("cannot include `{path}`: {error}"))
             };
             let file = File::parse(read(path).map_err(unreadable)?)?;
@@ -92,13 +94,15 @@ impl Layer {
                     .problem("include", "only the main file can include others")
                     .into());
             }
-            files.push(file);
+            included.push(file);
         }
+        let mut files = vec![main];
+        files.extend(included);
         Ok(Self { files })
     }
 
     /// The paths that a file includes, for a caller that must fetch them beforehand.
-    pub fn includes(source: &Arc<Source>) -> Vec<String> {
+    pub fn includes(source: &Arc<RulesText>) -> Vec<String> {
         File::parse(source.clone())
             .map(|file| file.parsed.include.clone())
             .unwrap_or_default()
@@ -110,8 +114,31 @@ impl Layer {
             .unwrap_or_else(|problems| panic!("{problems}"))
     }
 
-    fn pack_choice(&self) -> Option<&str> {
-        self.files[0].parsed.pack.as_deref()
+    fn main_file(&self) -> &File {
+        &self.files[0]
+    }
+
+    /// A layer with a subject is a pack.
+    pub(super) fn is_pack(&self) -> bool {
+        self.files
+            .iter()
+            .any(|file| !file.parsed.subject.is_empty())
+    }
+
+    pub(super) fn defines_field(&self, name: &str) -> bool {
+        self.files
+            .iter()
+            .any(|file| file.parsed.fields.contains_key(name))
+    }
+
+    /// Each signature, with the place where it starts.
+    pub(super) fn signatures(&self) -> impl Iterator<Item = (&SignatureSpec, Place)> {
+        self.files.iter().flat_map(|file| {
+            file.parsed
+                .signatures
+                .iter()
+                .map(|spanned| (spanned.get_ref(), file.place(spanned.span().start)))
+        })
     }
 }
 
@@ -143,25 +170,22 @@ impl Stack {
         Self::common().overlaid(layer)
     }
 
+    /// These rules with another layer over them. The layer's `pack` says what of them stays.
     pub fn overlaid(&self, layer: Layer) -> Result<Self, Problems> {
-        let mut stack = match layer.pack_choice() {
+        let main = layer.main_file();
+        let mut stack = match main.parsed.pack.as_deref() {
             None => self.clone(),
             Some(NO_PACK) => Self::common(),
             Some(name) if name.eq_ignore_ascii_case(PACK_NAME) => {
-                let has_subject = self.files().any(|file| !file.parsed.subject.is_empty());
-                Self {
-                    pack_chosen: true,
-                    ..if has_subject {
-                        self.clone()
-                    } else {
-                        Self::pack()
-                    }
-                }
+                let has_pack = self.layers.iter().any(Layer::is_pack);
+                let mut stack = if has_pack { self.clone() } else { Self::pack() };
+                stack.pack_chosen = true;
+                stack
             }
             Some(name) => {
                 let message =
                     format!("unknown pack `{name}`; expected \"{PACK_NAME}\" or \"{NO_PACK}\"");
-                return Err(layer.files[0].place(0).problem(name, message).into());
+                return Err(main.place(0).problem(name, message).into());
             }
         };
         stack.layers.push(layer);
@@ -179,8 +203,9 @@ impl Stack {
     /// Everything but the signatures, with higher layers winning key by key.
     pub(super) fn settings(&self) -> Result<RulesFile, Problem> {
         let mut merged = Table::new();
-        self.files()
-            .for_each(|file| merge(&mut merged, file.settings.clone()));
+        for file in self.files() {
+            merge(&mut merged, file.settings.clone());
+        }
         merged
             .try_into()
             .map_err(|error: toml::de::Error| self.locate("").problem("", error.message()))
@@ -188,7 +213,7 @@ impl Stack {
 
     /// The highest file that holds `needle`, else the top one.
     pub(super) fn locate(&self, needle: &str) -> Place {
-        let top = &self.layers[self.layers.len() - 1].files[0];
+        let top = self.layers[self.layers.len() - 1].main_file();
         self.files()
             .rfind(|file| file.source.text.contains(needle))
             .unwrap_or(top)
@@ -200,7 +225,9 @@ fn merge(base: &mut Table, over: Table) {
     for (key, value) in over {
         match (base.get_mut(&key), value) {
             (Some(Value::Table(base)), Value::Table(over)) => merge(base, over),
-            (_, value) => drop(base.insert(key, value)),
+            (_, value) => {
+                base.insert(key, value);
+            }
         }
     }
 }

@@ -3,14 +3,14 @@
 //! Rules are read raw (`schema`, `policy`), merged (`layers`) and then compiled (`compile`). Every pattern
 //! becomes a numbered probe, so one pass over a log serves signatures, fields and secrets alike.
 
-mod anchors;
 mod compile;
 pub mod layers;
-pub mod pattern;
+
+mod mistakes;
 pub mod policy;
 pub mod problem;
 pub mod schema;
-mod sieve;
+
 pub mod version;
 
 use std::{collections::HashSet, sync::Arc};
@@ -21,21 +21,22 @@ use itertools::Itertools;
 use regex::Regex;
 
 use self::{
-    pattern::{Match, Pattern},
     policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
     problem::Place,
     schema::{FieldSpec, SignatureSpec, Wording},
-    sieve::Sieve,
 };
-use crate::text::{
-    page::Page,
-    words::{Words, heading_key, is_reworded},
+pub use crate::matching::sieve::ProbeId;
+use crate::{
+    matching::{
+        pattern::{Match, Pattern},
+        sieve::Sieve,
+        squeezed::SqueezedText,
+    },
+    text::words::{Words, heading_key, is_reworded},
 };
 
 /// Where a repository keeps its rules.
 pub const REPOSITORY_FILE: &str = ".github/firstlook.toml";
-
-pub type ProbeId = usize;
 
 /// What a scan must keep of a pattern's matches.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +55,7 @@ pub enum Purpose {
     Evidence,
 }
 
+/// One of the rules' patterns, with what it is looked for.
 pub struct Probe {
     pub pattern: Pattern,
     pub purpose: Purpose,
@@ -61,12 +63,12 @@ pub struct Probe {
 }
 
 impl Probe {
-    fn match_at(&self, page: &Page, at: usize) -> Option<Match> {
-        let found = self.pattern.match_at(page, at)?;
+    fn match_at(&self, squeezed: &SqueezedText, at: usize) -> Option<Match> {
+        let found = self.pattern.match_at(squeezed, at)?;
         let is_excepted = self
             .except
             .iter()
-            .any(|veto| veto.is_in(page.text(page.record(page.row_at(at)))));
+            .any(|veto| veto.is_in(squeezed.raw(squeezed.message(squeezed.row_at(at)))));
         if is_excepted { None } else { Some(found) }
     }
 }
@@ -91,6 +93,13 @@ pub struct Field {
     pub ask_unless: Vec<ProbeId>,
     pub ignore: Words,
     pub kind: FieldKind,
+}
+
+impl Signature {
+    /// The probes whose matches are its evidence.
+    pub fn evidence_probes(&self) -> impl Iterator<Item = ProbeId> {
+        self.any.iter().chain(&self.all).copied()
+    }
 }
 
 pub enum FieldKind {
@@ -153,6 +162,12 @@ pub struct Recovery {
     pub next: Pattern,
 }
 
+/// What a sentence says around a message to disown it, squeezed.
+pub struct Denials {
+    pub before: Vec<Vec<u8>>,
+    pub after: Vec<Vec<u8>>,
+}
+
 pub struct Rules {
     /// Changes with the rules' text; scans are cached under it.
     pub digest: String,
@@ -167,8 +182,7 @@ pub struct Rules {
     pub state_files: GlobSet,
     pub skipped_files: GlobSet,
     pub wording: Wording,
-    /// Squeezed, as `Wording` has them: what a sentence says before and after a message to disown it.
-    pub denials: [Vec<Vec<u8>>; 2],
+    pub denials: Denials,
     /// Every heading that the rules know, as `heading_key` gives it.
     pub headings: HashSet<String>,
     pub labels: IndexMap<String, LabelStyle>,
@@ -185,49 +199,56 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Calls `visit` for each probe that may be on the page, with its matches from the last one back.
+    /// Calls `visit` for each probe that may be in the text, with its matches from the last one back.
     /// Matches are worked out only as far as they are taken.
-    pub fn search(&self, page: &Page, visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>)) {
-        self.search_with(&self.sieve, page, visit);
+    pub fn search(
+        &self,
+        squeezed: &SqueezedText,
+        visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>),
+    ) {
+        self.search_with(&self.sieve, squeezed, visit);
     }
 
     /// The same for the probes that find secrets, and what may be secrets.
     pub fn search_secrets(
         &self,
-        page: &Page,
+        squeezed: &SqueezedText,
         visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>),
     ) {
-        self.search_with(&self.secrets_sieve, page, visit);
+        self.search_with(&self.secrets_sieve, squeezed, visit);
     }
 
     fn search_with(
         &self,
         sieve: &Sieve,
-        page: &Page,
+        squeezed: &SqueezedText,
         mut visit: impl FnMut(ProbeId, &mut dyn Iterator<Item = Match>),
     ) {
-        for candidates in sieve.candidates(page).chunk_by(|a, b| a.probe == b.probe) {
+        for candidates in sieve
+            .candidates(squeezed)
+            .chunk_by(|a, b| a.probe == b.probe)
+        {
             let id = candidates[0].probe;
             let probe = &self.probes[id];
             // A regex is run on its whole row, so once for each row is enough.
             let distinct = candidates.iter().dedup_by(|a, b| {
-                probe.pattern.is_regex() && page.row_at(a.at) == page.row_at(b.at)
+                probe.pattern.is_regex() && squeezed.row_at(a.at) == squeezed.row_at(b.at)
             });
             visit(
                 id,
-                &mut distinct.filter_map(|candidate| probe.match_at(page, candidate.at)),
+                &mut distinct.filter_map(|candidate| probe.match_at(squeezed, candidate.at)),
             );
         }
     }
 
-    pub fn shows_subject(&self, page: &Page) -> bool {
+    pub fn shows_subject(&self, squeezed: &SqueezedText) -> bool {
         if !self.has_subject {
             return false;
         }
-        let candidates = self.subject_sieve.candidates(page);
+        let candidates = self.subject_sieve.candidates(squeezed);
         candidates.iter().any(|candidate| {
             self.probes[candidate.probe]
-                .match_at(page, candidate.at)
+                .match_at(squeezed, candidate.at)
                 .is_some()
         })
     }
@@ -258,11 +279,8 @@ impl Rules {
 
     /// How to create a label: its own style, or else that of its prefix, such as `platform/`.
     pub fn label_style(&self, label: &str) -> LabelStyle {
-        let by_prefix = || self.labels.get(label.split_inclusive('/').next()?);
-        self.labels
-            .get(label)
-            .or_else(by_prefix)
-            .cloned()
-            .unwrap_or_default()
+        let prefix = label.split_inclusive('/').next().unwrap_or_default();
+        let style = self.labels.get(label).or(self.labels.get(prefix));
+        style.cloned().unwrap_or_default()
     }
 }

@@ -10,12 +10,14 @@ fn strings<const N: usize>(items: [&str; N]) -> Vec<String> {
 /// A date with or without quotes.
 fn date<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<jiff::civil::Date>, D::Error> {
     let text = toml::Value::deserialize(value)?.to_string();
-    let date = text
+    let without_time = text
         .trim_matches('"')
-        .get(..10)
-        .and_then(|date| date.parse().ok());
-    date.map(Some)
-        .ok_or_else(|| serde::de::Error::custom("write the date like 2027-01-31"))
+        .get(.."YYYY-MM-DD".len())
+        .unwrap_or_default();
+    match without_time.parse() {
+        Ok(date) => Ok(Some(date)),
+        Err(_) => Err(serde::de::Error::custom("write the date like 2027-01-31")),
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -158,6 +160,10 @@ pub const GOOD_FIRST_ISSUE: &str = "good first issue";
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "these are the switches of the rules file"
+)]
 pub struct Sweep {
     pub enabled: bool,
     pub scope: SweepScope,
@@ -247,6 +253,6 @@ impl Sweep {
             .iter()
             .chain(&self.exempt_from_closing)
             .map(String::as_str);
-        crate::text::among(labels.chain([FROZEN]), label)
+        crate::text::has_name(labels.chain([FROZEN]), label)
     }
 }

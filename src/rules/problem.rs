@@ -7,14 +7,14 @@ use itertools::Itertools;
 use regex::regex;
 
 /// A rules file, as read.
-pub struct Source {
+pub struct RulesText {
     pub name: String,
     pub text: String,
     /// Compiled in, and checked by the tests rather than at every start.
     pub built_in: bool,
 }
 
-impl Source {
+impl RulesText {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self {
             name: name.into(),
@@ -27,22 +27,17 @@ impl Source {
 /// The place in a file from which something was read.
 #[derive(Clone)]
 pub struct Place {
-    pub source: Arc<Source>,
+    pub source: Arc<RulesText>,
     pub start: usize,
 }
 
 impl Place {
-    /// A problem on the first line from here on that holds `needle`, or else on this line.
-    pub fn problem(&self, needle: &str, message: impl Into<String>) -> Problem {
+    /// A problem on the first line from here on that holds `near`, or else on this line.
+    pub fn problem(&self, near: &str, message: impl Into<String>) -> Problem {
         let text = &self.source.text;
         let start = text.floor_char_boundary(self.start);
-        let needle = needle.lines().next().unwrap_or_default();
-        let quoted = ['\'', '"']
-            .into_iter()
-            .filter(|_| !needle.is_empty())
-            .filter_map(|quote| text[start..].find(&format!("{quote}{needle}{quote}")))
-            .min();
-        let at = start + quoted.or_else(|| text[start..].find(needle)).unwrap_or(0);
+        let offset = find_value(&text[start..], near.lines().next().unwrap_or_default());
+        let at = start + offset.unwrap_or(0);
         Problem {
             file: self.source.name.clone(),
             line: text[..at].matches('\n').count() + 1,
@@ -74,37 +69,50 @@ impl From<Problem> for Problems {
     }
 }
 
+/// Where a value stands: in quotes of its own if it does anywhere, since a short one may be part of others.
+fn find_value(text: &str, value: &str) -> Option<usize> {
+    if value.is_empty() {
+        return None;
+    }
+    let spellings = [format!("'{value}'"), format!("\"{value}\"")];
+    let quoted = spellings
+        .iter()
+        .filter_map(|spelling| text.find(spelling))
+        .min();
+    quoted.or_else(|| text.find(value))
+}
+
+/// The TOML parser's complaint, in the words of the manual.
 pub(super) fn from_toml(
-    source: &Arc<Source>,
+    source: &Arc<RulesText>,
     span: Option<Range<usize>>,
     message: &str,
 ) -> Problem {
     let message = match regex!(r"^unknown field `([^`]*)`, (.*)").captures(message) {
         Some(parts) => {
-            format!(
-                "unknown key `{}`; {}",
-                &parts[1],
-                hint(&parts[1], parts[2].split('`').skip(1).step_by(2))
-            )
+            let (_, [key, expected]) = parts.extract();
+            let known_keys = expected.split('`').skip(1).step_by(2);
+            format!("unknown key `{key}`; {}", hint(key, known_keys))
         }
         None => message.replace("missing field", "missing key"),
     };
-    Place {
+    let place = Place {
         source: source.clone(),
         start: span.map_or(0, |span| span.start),
-    }
-    .problem("", message)
+    };
+    place.problem("", message)
 }
 
 /// Names the nearest of `known`, or lists some of them.
 pub fn hint<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const LIKELY_TYPO: f64 = 0.8;
     let known: Vec<&str> = known.into_iter().collect();
     let likeness = |name: &str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
     match known
         .iter()
         .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
     {
-        Some(name) if likeness(name) > 0.8 => format!("did you mean `{name}`?"),
+        Some(name) if likeness(name) > LIKELY_TYPO => format!("did you mean `{name}`?"),
         Some(_) => format!(
             "expected one of {}",
             crate::text::clip(&known.join(", "), 200)

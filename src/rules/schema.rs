@@ -6,10 +6,8 @@ use toml::Spanned;
 
 use regex::regex;
 
-use super::{
-    pattern::PatternSpec,
-    policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
-};
+use super::policy::{Commands, Duplicates, LabelStyle, Sweep, Triage};
+use crate::matching::pattern::PatternSpec;
 use crate::text::words::Words;
 
 #[derive(Default, Deserialize)]
@@ -116,10 +114,23 @@ pub enum LinkSpec {
 }
 
 impl LinkSpec {
-    pub fn parts(&self) -> (&str, Option<&str>, Option<&Conditions>) {
+    pub fn url(&self) -> &str {
+        let (Self::Url(url) | Self::Scoped { url, .. }) = self;
+        url
+    }
+
+    pub fn title(&self) -> Option<&str> {
         match self {
-            Self::Url(url) => (url, None, None),
-            Self::Scoped { url, title, scope } => (url, title.as_deref(), Some(scope)),
+            Self::Url(_) => None,
+            Self::Scoped { title, .. } => title.as_deref(),
+        }
+    }
+
+    /// The fields' values that the link is for.
+    pub fn scope(&self) -> Option<&Conditions> {
+        match self {
+            Self::Url(_) => None,
+            Self::Scoped { scope, .. } => Some(scope),
         }
     }
 }
@@ -206,7 +217,7 @@ pub struct Bundles {
     pub skip: Vec<String>,
 }
 
-/// The words by which prose is understood. `rules/common.toml` explains each list.
+/// The words by which prose is understood. `rules/common.toml` and `rules/secrets.toml` explain each list.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Wording {

@@ -17,75 +17,107 @@ pub fn numbers(version: &str) -> Vec<u64> {
 
 /// Compares as far as `bound` goes. `None` when `version` says too little: 3.11 against 3.11.119.
 pub fn compare(version: &str, bound: &str) -> Option<Ordering> {
-    let (version, bound) = (numbers(version), numbers(bound));
+    let version = numbers(version);
+    let bound = numbers(bound);
     let shared = version.len().min(bound.len());
     let order = version[..shared].cmp(&bound[..shared]);
-    (shared > 0 && (order.is_ne() || bound[shared..].iter().all(|&part| part == 0)))
-        .then_some(order)
+    let rest_would_decide = order.is_eq() && bound[shared..].iter().any(|&part| part != 0);
+    if shared == 0 || rest_would_decide {
+        None
+    } else {
+        Some(order)
+    }
 }
 
-type Holds = fn(Ordering) -> bool;
+/// Whether any of several tests holds. `None` when none does, but one could not be made.
+pub fn any_holds(results: &[Option<bool>]) -> Option<bool> {
+    if results.contains(&Some(true)) {
+        Some(true)
+    } else if results.contains(&None) {
+        None
+    } else {
+        Some(false)
+    }
+}
+
+/// One comparison of a range, such as `>=3.10`.
+struct Bound {
+    /// Whether a version that compares so with the bound's is within it.
+    admits: fn(Ordering) -> bool,
+    version: String,
+}
+
+impl Bound {
+    fn parse(text: &str) -> Option<Self> {
+        let version = text.trim_start_matches(['<', '>', '=', ' ']);
+        let operator = text[..text.len() - version.len()].trim();
+        let admits = match operator {
+            "<" => Ordering::is_lt,
+            "<=" => Ordering::is_le,
+            ">" => Ordering::is_gt,
+            ">=" => Ordering::is_ge,
+            "" | "=" => Ordering::is_eq,
+            _ => return None,
+        };
+        if numbers(version).is_empty() || version.trim().contains(' ') {
+            return None;
+        }
+        Some(Self {
+            admits,
+            version: version.into(),
+        })
+    }
+
+    /// `None` when the version says too little to tell.
+    fn excludes(&self, version: &str) -> Option<bool> {
+        let order = compare(version, &self.version)?;
+        Some(!(self.admits)(order))
+    }
+}
 
 /// Bounds that must all hold, such as `>=3.10, <4`. A bare `4.2` is any 4.2.x.
-pub struct VersionRange(Vec<(Holds, String)>);
+pub struct VersionRange(Vec<Bound>);
 
 impl FromStr for VersionRange {
     type Err = String;
 
     fn from_str(range: &str) -> Result<Self, String> {
-        let bound = |text: &str| {
-            let version = text.trim_start_matches(['<', '>', '=', ' ']);
-            let holds: Holds = match text[..text.len() - version.len()].trim() {
-                "<" => Ordering::is_lt,
-                "<=" => Ordering::is_le,
-                ">" => Ordering::is_gt,
-                ">=" => Ordering::is_ge,
-                "" | "=" => Ordering::is_eq,
-                _ => return None,
-            };
-            let is_one_version = !numbers(version).is_empty() && !version.trim().contains(' ');
-            is_one_version.then(|| (holds, version.to_owned()))
-        };
-        let bounds = range.split(',').map(bound).collect::<Option<_>>();
-        bounds.map(Self).ok_or_else(|| {
-            format!("`{range}` is no version range; write it like \"4.2\" or \">=3.10, <4\"")
-        })
+        match range.split(',').map(Bound::parse).collect() {
+            Some(bounds) => Ok(Self(bounds)),
+            None => Err(format!(
+                "`{range}` is no version range; write it like \"4.2\" or \">=3.10, <4\""
+            )),
+        }
     }
 }
 
 impl VersionRange {
     /// Some version within the range: one of its bounds, the next one after that, or else the lowest.
     pub fn sample(&self) -> String {
-        let next = |bound: &str| {
-            let mut parts = numbers(bound);
-            parts
-                .last_mut()
-                .into_iter()
-                .for_each(|last| *last = last.saturating_add(1));
-            itertools::join(parts, ".")
-        };
-        let mut candidates = self
-            .0
-            .iter()
-            .flat_map(|(_, bound)| [bound.clone(), next(bound)]);
-        candidates
-            .find(|version| self.contains(version) == Some(true))
-            .unwrap_or_else(|| "0.0.0".into())
+        for bound in &self.0 {
+            for version in [bound.version.clone(), next_version(&bound.version)] {
+                if self.contains(&version) == Some(true) {
+                    return version;
+                }
+            }
+        }
+        "0.0.0".into()
     }
 
     /// `None` when the version says too little to tell.
     pub fn contains(&self, version: &str) -> Option<bool> {
-        let verdicts: Vec<_> = self
-            .0
-            .iter()
-            .map(|(holds, bound)| compare(version, bound).map(holds))
-            .collect();
-        if verdicts.contains(&Some(false)) {
-            Some(false)
-        } else {
-            verdicts.iter().all(Option::is_some).then_some(true)
-        }
+        let exclusions: Vec<_> = self.0.iter().map(|bound| bound.excludes(version)).collect();
+        let is_excluded = any_holds(&exclusions)?;
+        Some(!is_excluded)
     }
+}
+
+fn next_version(version: &str) -> String {
+    let mut parts = numbers(version);
+    if let Some(last) = parts.last_mut() {
+        *last = last.saturating_add(1);
+    }
+    itertools::join(parts, ".")
 }
 
 #[cfg(test)]

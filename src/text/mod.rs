@@ -1,12 +1,10 @@
-//! Text as people paste it: its normal forms, its lines and their times, and how to quote it safely.
+//! Small tools for text: reading it, wording it, finding words in it, and quoting it safely.
 
-pub mod normal;
-pub mod page;
 pub mod quote;
 pub mod time;
 pub mod words;
 
-use std::io::Read;
+use std::{hash::Hasher, io::Read};
 
 use sha2::{Digest, Sha256};
 
@@ -30,6 +28,17 @@ pub fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..8])
 }
 
+/// A quick hash. Its values are stored, so it must never change.
+pub fn stable_hash(parts: &[&[u8]]) -> u32 {
+    let mut hasher = fnv::FnvHasher::default();
+    for part in parts {
+        hasher.write(part);
+        hasher.write_u8(0);
+    }
+    let hash = hasher.finish();
+    (hash ^ (hash >> 32)) as u32
+}
+
 /// At most `limit` characters, with an ellipsis where some were cut.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -39,8 +48,12 @@ pub fn clip(text: &str, limit: usize) -> String {
 }
 
 /// "1 issue", "2 issues".
-pub fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+pub fn count(number: usize, noun: &str) -> String {
+    if number == 1 {
+        format!("1 {noun}")
+    } else {
+        format!("{number} {noun}s")
+    }
 }
 
 /// "a", "a and b", "a, b and c".
@@ -53,8 +66,21 @@ pub fn list<S: AsRef<str>>(items: &[S]) -> String {
 }
 
 /// Whether `names` holds `name`. GitHub ignores case in logins and labels.
-pub fn among<S: AsRef<str>>(names: impl IntoIterator<Item = S>, name: &str) -> bool {
+pub fn has_name<S: AsRef<str>>(names: impl IntoIterator<Item = S>, name: &str) -> bool {
     names
         .into_iter()
         .any(|other| other.as_ref().eq_ignore_ascii_case(name))
+}
+
+/// Adds a name to a list, unless it is there in any letter case.
+pub fn add_name(names: &mut Vec<String>, name: &str) {
+    if !has_name(&*names, name) {
+        names.push(name.into());
+    }
+}
+
+/// What the first of a regex's groups took that took anything.
+pub fn first_group<'t>(captures: &regex::Captures<'t>) -> Option<&'t str> {
+    let group = captures.iter().skip(1).flatten().next()?;
+    Some(group.as_str())
 }

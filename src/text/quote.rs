@@ -3,26 +3,27 @@
 use itertools::Itertools;
 
 use pulldown_cmark::{Event, Parser, Tag};
-use regex::{Captures, regex};
+use regex::{Captures, Regex, regex};
 
 /// `text` as one code span, in which nothing mentions, links or closes anything.
 pub fn code(text: &str) -> String {
-    let invisible = |c: char| {
-        c.is_whitespace()
-            || c.is_control()
-            || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
     let text = text
-        .split(invisible)
+        .split(is_invisible)
         .filter(|word| !word.is_empty())
         .join(" ");
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
-    let pad = if text.contains('`') || text.is_empty() {
+    let most_backticks = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(most_backticks + 1);
+    let padding = if most_backticks > 0 || text.is_empty() {
         " "
     } else {
         ""
     };
-    format!("{fence}{pad}{text}{pad}{fence}")
+    format!("{fence}{padding}{text}{padding}{fence}")
+}
+
+fn is_invisible(character: char) -> bool {
+    let changes_direction = matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    character.is_whitespace() || character.is_control() || changes_direction
 }
 
 /// The same Markdown with no line that Prow would run as a command.
@@ -35,51 +36,67 @@ pub fn without_commands(markdown: &str) -> String {
 /// The same Markdown with its references to other repositories' issues led through `redirect.github.com`,
 /// so that they leave no "mentioned this" entry there. `own_page` is the address of the issue that it is for.
 pub fn without_mentions_elsewhere(markdown: &str, own_page: Option<&str>) -> String {
-    let own_page = own_page.unwrap_or("https://github.com/").to_lowercase();
-    let references = regex!(
-        r"(?-u)(https?://(?:www\.)?github\.com/([\w.-]+/[\w.-]+)/(?:issues|pull|discussions)/[0-9])|\b([\w-]+/[\w.-]+)#([0-9]+)\b"
+    let own_page = own_page.unwrap_or(GITHUB).to_lowercase();
+    let is_own =
+        |repository: &str| own_page.contains(&format!("/{}/issues/", repository.to_lowercase()));
+
+    let addresses = regex!(
+        r"(?-u)https?://(?:www\.)?github\.com/(([\w.-]+/[\w.-]+)/(?:issues|pull|discussions)/[0-9])"
     );
-    let code_and_links = Parser::new(markdown).into_offset_iter().collect_vec();
-    let is_within = |at: usize, is_kind: fn(&Event) -> bool| {
-        code_and_links
-            .iter()
-            .any(|(event, range)| is_kind(event) && range.contains(&at))
-    };
-    let redirect = |found: &Captures| {
-        let reference = found.get_match();
-        let repository = found
-            .get(2)
-            .or(found.get(3))
-            .map_or("", |name| name.as_str());
-        let is_own = own_page.contains(&format!("/{}/issues/", repository.to_lowercase()));
-        let is_code = is_within(reference.start(), |event| {
-            matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)))
-        });
-        if is_own || is_code {
-            return reference.as_str().to_owned();
+    let markdown = replace_outside(markdown, is_code, addresses, |found| {
+        if is_own(&found[2]) {
+            found[0].to_owned()
+        } else {
+            format!("{REDIRECT}{}", &found[1])
         }
-        let Some(number) = found.get(4) else {
-            return regex!(r"^https?://[^/]+")
-                .replace(reference.as_str(), "https://redirect.github.com")
-                .into_owned();
-        };
-        // A short reference is to the same GitHub instance, and only github.com has the redirect.
-        let is_in_link = is_within(reference.start(), |event| {
-            matches!(event, Event::Start(Tag::Link { .. }))
-        });
-        if is_in_link
-            || markdown[..reference.start()].ends_with(['/', '.'])
-            || !own_page.starts_with("https://github.com/")
-        {
-            return reference.as_str().to_owned();
+    });
+    // A short reference is to the same GitHub instance, and only github.com has the redirect.
+    if !own_page.starts_with(GITHUB) {
+        return markdown;
+    }
+    let short_references = regex!(r"(?-u)(^|[\s(])([\w-]+/[\w.-]+)#([0-9]+)\b");
+    replace_outside(&markdown, is_code_or_link, short_references, |found| {
+        let (whole, [before, repository, number]) = found.extract();
+        if is_own(repository) {
+            whole.to_owned()
+        } else {
+            format!("{before}[{repository}#{number}]({REDIRECT}{repository}/issues/{number})")
         }
-        format!(
-            "[{}](https://redirect.github.com/{repository}/issues/{})",
-            reference.as_str(),
-            number.as_str()
-        )
+    })
+}
+
+const GITHUB: &str = "https://github.com/";
+const REDIRECT: &str = "https://redirect.github.com/";
+
+fn is_code(event: &Event) -> bool {
+    matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)))
+}
+
+fn is_code_or_link(event: &Event) -> bool {
+    is_code(event) || matches!(event, Event::Start(Tag::Link { .. }))
+}
+
+/// Replaces a pattern's matches, except those that end inside a protected element.
+fn replace_outside(
+    markdown: &str,
+    is_protected: fn(&Event) -> bool,
+    pattern: &Regex,
+    replace: impl Fn(&Captures) -> String,
+) -> String {
+    let elements = Parser::new(markdown).into_offset_iter();
+    let protected = elements
+        .filter(|(event, _)| is_protected(event))
+        .map(|(_, place)| place)
+        .collect_vec();
+    let replace_one = |found: &Captures| {
+        let last_byte = found.get_match().end() - 1;
+        if protected.iter().any(|place| place.contains(&last_byte)) {
+            found[0].to_owned()
+        } else {
+            replace(found)
+        }
     };
-    references.replace_all(markdown, redirect).into_owned()
+    pattern.replace_all(markdown, replace_one).into_owned()
 }
 
 #[cfg(test)]

@@ -12,12 +12,12 @@ const MONTHS: [&str; 12] = [
 const DAYS_BEFORE: [i64; 12] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334];
 
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r#"(?-u)^(?:\[|time="|\{(?:"level":"\w+",)?"(?:ts|time)":")?"#,
-        r"(?:(?:\d{4}[-/]|[IWEF])(\d\d)[-/]?|([A-Z][a-z]{2}) +)(\d\d?)[T ](\d\d):(\d\d):(\d\d)",
-        r"(?:[.,]\d+)?(?: ?([+-]\d\d):?(\d\d))?",
-    ))
-    .expect("a valid built-in regex")
+    let opening = r#"(?:\[|time="|\{(?:"level":"\w+",)?"(?:ts|time)":")?"#;
+    let date =
+        r"(?:(?:\d{4}[-/]|[IWEF])(?<month>\d\d)[-/]?|(?<month_name>[A-Z][a-z]{2}) +)(?<day>\d\d?)";
+    let time = r"(?<hour>\d\d):(?<minute>\d\d):(?<second>\d\d)(?:[.,]\d+)?";
+    let zone = r"(?: ?(?<zone_hours>[+-]\d\d):?(?<zone_minutes>\d\d))?";
+    Regex::new(&format!("(?-u)^{opening}{date}[T ]{time}{zone}")).expect("a valid built-in regex")
 });
 
 /// A second of the year. Journals and klog write no year, so none is kept.
@@ -27,25 +27,17 @@ pub struct Moment(i64);
 impl Moment {
     pub fn of(line: &[u8]) -> Option<Self> {
         let stamp = STAMP.captures(line)?;
-        let number = |group| {
-            str::from_utf8(stamp.get(group)?.as_bytes())
-                .ok()?
-                .parse::<i64>()
-                .ok()
+        let text = |name| str::from_utf8(stamp.name(name)?.as_bytes()).ok();
+        let number = |name| text(name)?.parse::<i64>().ok();
+        let month = match text("month_name") {
+            Some(name) => MONTHS.iter().position(|month| *month == name)?,
+            None => usize::try_from(number("month")? - 1).ok()?,
         };
-        let month = match stamp.get(2) {
-            Some(name) => MONTHS
-                .iter()
-                .position(|month| month.as_bytes() == name.as_bytes())?,
-            None => usize::try_from(number(1)? - 1).ok()?,
-        };
-        let zone = number(7)
-            .zip(number(8))
-            .map_or(0, |(hours, minutes)| hours * 60 + hours.signum() * minutes);
-        let days = DAYS_BEFORE.get(month)? + number(3)?;
-        Some(Self(
-            days * DAY + number(4)? * 3600 + (number(5)? - zone) * 60 + number(6)?,
-        ))
+        let zone_hours = number("zone_hours").unwrap_or(0);
+        let zone_minutes = zone_hours.signum() * number("zone_minutes").unwrap_or(0);
+        let days = DAYS_BEFORE.get(month)? + number("day")?;
+        let minutes = (number("hour")? - zone_hours) * 60 + number("minute")? - zone_minutes;
+        Some(Self(days * DAY + minutes * 60 + number("second")?))
     }
 
     /// Seconds from `earlier` to this, the short way round the year.

@@ -16,7 +16,7 @@ use url::Url;
 use regex::regex;
 
 use crate::{
-    text::{self, among, quote::code},
+    text::{self, has_name, quote::code},
     thread::Issue,
 };
 
@@ -168,15 +168,15 @@ impl Tracker {
 
     /// Its id among the store's sources.
     pub fn source_id(&self) -> i64 {
-        -1 - i64::from(crate::duplicates::terms::hash(&[self.label().as_bytes()]))
+        -1 - i64::from(text::stable_hash(&[self.label().as_bytes()]))
     }
 
     pub fn serves(&self, repository: &str) -> bool {
         let owner = repository.split('/').next().unwrap_or_default();
         self.product.is_some()
             && (self.repositories.is_empty()
-                || among(&self.repositories, repository)
-                || among(&self.repositories, owner))
+                || has_name(&self.repositories, repository)
+                || has_name(&self.repositories, owner))
     }
 
     pub fn key_of(&self, number: i64) -> String {
@@ -290,7 +290,7 @@ impl Tracker {
         };
         let state = match (
             bug.is_open,
-            among(&self.fixed_resolutions, &bug.resolution),
+            has_name(&self.fixed_resolutions, &bug.resolution),
             bug.fixed_in.first(),
         ) {
             (true, ..) => "open".into(),

@@ -33,7 +33,7 @@ pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: N
         let name = authority.host();
         name == "localhost"
             || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-            || crate::text::among(&*hosts, name)
+            || crate::text::has_name(&*hosts, name)
     });
     if !is_our_name {
         return (

@@ -14,14 +14,14 @@ use regex::regex;
 
 use super::{Choice, Frame, Page, Site, View, render};
 use crate::{
-    diagnosis::{Reading, signatures::Miss},
+    diagnosis::{reading::Reading, signatures::Miss},
     insights::rehearsal::Rehearsal,
     plan::marker,
-    report::{BODY, secrets},
+    report::{post::PostKind, secrets},
     rules::{
         Rules,
         layers::Layer,
-        problem::{Problems, Source},
+        problem::{Problems, RulesText},
     },
     thread::Issue,
 };
@@ -91,7 +91,7 @@ pub(super) async fn run(
 }
 
 fn try_out(view: &View, input: &Input) -> Result<Outcome, Problems> {
-    let layer = Layer::parse(Source::new("rules", &input.rules), |_| {
+    let layer = Layer::parse(RulesText::new("rules", &input.rules), |_| {
         Err("the playground reads no files".into())
     })?;
     let rules = Rules::compile(&view.stack.overlaid(layer)?)?;
@@ -105,10 +105,9 @@ fn try_out(view: &View, input: &Input) -> Result<Outcome, Problems> {
     let shown_by = |number: u64| {
         let mut findings = diagnosis.findings.iter();
         let finding = findings.find(|finding| {
-            finding
-                .evidence
-                .iter()
-                .any(|evidence| evidence.source == BODY && evidence.line == number)
+            finding.evidence.iter().any(|evidence| {
+                evidence.source == PostKind::Body.to_string() && evidence.line == number
+            })
         });
         finding.map(|finding| finding.signature.spec.id.clone())
     };

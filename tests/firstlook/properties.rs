@@ -9,7 +9,7 @@ use firstlook::{
     rules::{
         Rules,
         layers::{Layer, Stack},
-        problem::Source,
+        problem::RulesText,
     },
     thread::Issue,
 };
@@ -139,8 +139,8 @@ proptest! {
     fn no_pattern_panics(pattern in mess(), text in mess(), is_regex in any::<bool>()) {
         let pattern = toml::Value::from(pattern);
         let pattern = if is_regex { format!("{{ regex = {pattern} }}") } else { pattern.to_string() };
-        let source = Source::new("r", format!("[[signatures]]\nid = 'a'\ntitle = 'T'\nany = [{pattern}]"));
-        static COMMON: LazyLock<Stack> = LazyLock::new(|| Stack::operator(Layer::parse(Source::new("r", ""), |_| unreachable!()).unwrap()).unwrap());
+        let source = RulesText::new("r", format!("[[signatures]]\nid = 'a'\ntitle = 'T'\nany = [{pattern}]"));
+        static COMMON: LazyLock<Stack> = LazyLock::new(|| Stack::operator(Layer::parse(RulesText::new("r", ""), |_| unreachable!()).unwrap()).unwrap());
         match Layer::parse(source, |_| unreachable!()).and_then(|layer| Rules::compile(&COMMON.overlaid(layer)?)) {
             Ok(rules) => prop_assert!(archive::scan("a", text.as_bytes(), &rules).logs.len() <= 1),
             Err(problems) => prop_assert!(problems.0[0].line >= 1),

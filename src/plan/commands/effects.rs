@@ -17,7 +17,7 @@ use crate::{
         triage::LIKENESS,
     },
     rules::policy::{CloseReason, FROZEN, GOOD_FIRST_ISSUE, HELP_WANTED},
-    text::{self, among, quote::code},
+    text::{self, has_name, quote::code},
     thread::User,
 };
 
@@ -61,7 +61,7 @@ pub(super) fn silence(planner: &mut Planner, _: &mut Call) -> Outcome {
     planner.plan.memory.record.off = true;
     // Nothing would take the label off again.
     let waiting = &planner.rules.triage.needs_information;
-    if among(&planner.record().labels, waiting) {
+    if has_name(&planner.record().labels, waiting) {
         planner.remove_label(waiting);
     }
     planner.silenced = true;
@@ -189,7 +189,7 @@ fn may_change(planner: &Planner, call: &Call, label: &str, is_adding: bool) -> O
                 .collect_vec(),
         );
         return require(
-            among(logins, &call.answer.sender),
+            has_name(logins, &call.answer.sender),
             &format!("only {allowed} can change {}", code(label)),
         );
     }
@@ -200,7 +200,7 @@ fn may_change(planner: &Planner, call: &Call, label: &str, is_adding: bool) -> O
     ];
     let who = match is_adding {
         true if label.eq_ignore_ascii_case(ACCEPTED) => Who::Collaborator,
-        true if among(
+        true if has_name(
             toward_closing
                 .into_iter()
                 .chain(&sweep.only_labels)
@@ -260,7 +260,7 @@ fn change_labels(
     call.answer.succeeded |= !allowed.is_empty();
     // A command's label is a person's, whichever way it goes.
     let record = &mut planner.plan.memory.record;
-    record.labels.retain(|ours| !among(&allowed, ours));
+    record.labels.retain(|ours| !has_name(&allowed, ours));
     allowed
         .iter()
         .filter(|_| !is_adding)
@@ -305,7 +305,7 @@ fn listed(planner: &Planner, call: &Call) -> Result<Vec<String>, String> {
         known if known.is_empty() => "the rules list no labels for this command".into(),
         known => format!("it takes one of {known}"),
     };
-    if among(labels, label) {
+    if has_name(labels, label) {
         Ok(vec![label.into()])
     } else {
         Err(why_not)
@@ -339,7 +339,7 @@ fn logins(planner: &Planner, call: &Call) -> Result<Vec<String>, String> {
     let has_mention = words.iter().any(|word| word.starts_with('@'));
     let mut logins = Vec::new();
     for word in &words {
-        if word.starts_with('@') || words.len() == 1 || among(&people, word) {
+        if word.starts_with('@') || words.len() == 1 || has_name(&people, word) {
             logins.push(
                 word.trim_start_matches('@')
                     .trim_end_matches(['.', '!', '?', ':'])
@@ -367,7 +367,7 @@ fn logins(planner: &Planner, call: &Call) -> Result<Vec<String>, String> {
 }
 
 fn is_assigned(planner: &Planner, login: &str) -> bool {
-    among(
+    has_name(
         planner.issue.assignees.iter().map(|user| &user.login),
         login,
     )
@@ -407,7 +407,7 @@ pub(super) fn unassign(planner: &mut Planner, call: &mut Call) -> Outcome {
     planner
         .issue
         .assignees
-        .retain(|user| !among(&logins, &user.login));
+        .retain(|user| !has_name(&logins, &user.login));
     planner
         .plan
         .actions

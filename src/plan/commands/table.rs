@@ -109,7 +109,7 @@ impl Command {
         let is_named = match own_word.strip_suffix("PREFIX") {
             Some(verb) => word
                 .strip_prefix(verb)
-                .is_some_and(|prefix| crate::text::among(&settings.prefixes, prefix)),
+                .is_some_and(|prefix| crate::text::has_name(&settings.prefixes, prefix)),
             None => word == own_word,
         };
         let is_other_subcommand = matches!(own_arguments, "wrong" | "off")

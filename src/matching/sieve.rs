@@ -10,8 +10,10 @@ use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{ProbeId, pattern::Pattern};
-use crate::text::page::Page;
+use super::{pattern::Pattern, squeezed::SqueezedText};
+
+/// The number by which the sieve's owner knows a pattern.
+pub type ProbeId = usize;
 
 const GRAM: usize = 5;
 const STRIDE: usize = 3;
@@ -186,9 +188,9 @@ impl Sieve {
         })
     }
 
-    /// Each place where a pattern may match: by probe, then from the page's end.
-    pub fn candidates(&self, page: &Page) -> Vec<Candidate> {
-        let text = page.squeezed();
+    /// Each place where a pattern may match: by probe, then from the text's end.
+    pub fn candidates(&self, squeezed: &SqueezedText) -> Vec<Candidate> {
+        let text = squeezed.bytes();
         let mut found = Vec::new();
         self.find_long_anchors(text, &mut found);
         for finder in &self.short_finders {
@@ -204,7 +206,7 @@ impl Sieve {
             }
         }
         for &probe in &self.unanchored {
-            found.extend(page.row_starts().map(|at| Candidate { probe, at }));
+            found.extend(squeezed.row_starts().map(|at| Candidate { probe, at }));
         }
         found.sort_unstable_by_key(|candidate| (candidate.probe, Reverse(candidate.at)));
         found
@@ -237,6 +239,39 @@ impl Sieve {
                     at,
                 });
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    /// Every place where an anchor stands, by trying each at each offset.
+    fn naive_candidates(patterns: &[Pattern], squeezed: &SqueezedText) -> Vec<Candidate> {
+        let mut found = Vec::new();
+        for (probe, pattern) in patterns.iter().enumerate() {
+            for at in (0..squeezed.bytes().len()).rev() {
+                if squeezed.bytes()[at..].starts_with(&pattern.anchors[0]) {
+                    found.push(Candidate { probe, at });
+                }
+            }
+        }
+        found
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// With only two letters, anchors of every length occur, overlap and share their pieces.
+        #[test]
+        fn the_sieve_finds_what_a_naive_search_finds(texts in vec("[ab]{3,10}", 1..20), log in "[abAB \n]{0,600}") {
+            let patterns = texts.iter().map(|text| Pattern::plain(text).unwrap()).collect_vec();
+            let sieve = Sieve::new(patterns.iter().enumerate()).unwrap();
+            let squeezed = SqueezedText::new(log.as_bytes());
+            prop_assert_eq!(sieve.candidates(&squeezed), naive_candidates(&patterns, &squeezed));
         }
     }
 }

@@ -1,11 +1,12 @@
 //! What terminals, JSON and editors add to a message, and the forms of it that are left without them.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
 /// Colour codes: whole, spelled out, or with the escape byte lost on the way.
 const COLOUR: &str = r"(?:\x1b|\^\[|\xEF\xBF\xBD|\\u001[bB]|\\033|\\x1[bB])\[[0-9;?]*[A-Za-z]|\[(?:0|00|1|01|3[0-9])(?:m|;[0-9;]*m)";
+/// The escapes of JSON and HTML, and typographic spaces and quotes.
 const ESCAPES: &str =
     r"\\[nrt]|\\u00[0-9a-fA-F]{2}|&(?:lt|gt|amp|quot|#39);|\xC2\xA0|\xE2\x80[\x8B\x98\x99\x9C\x9D]";
 
@@ -16,20 +17,6 @@ static COLOURS: LazyLock<Regex> = LazyLock::new(|| compile(COLOUR));
 fn compile(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("a valid built-in regex")
 }
-
-/// Each byte in its squeezed form: lower case, or 0 where it tells nothing.
-pub(super) const FOLD: [u8; 256] = {
-    let mut table = [0; 256];
-    let mut index = b'!' as usize;
-    while index < 256 {
-        table[index] = match index as u8 {
-            b'"' | b'\'' | b'`' | b'\\' | b'*' | b'<' | b'>' | b'&' => 0,
-            byte => byte.to_ascii_lowercase(),
-        };
-        index += 1;
-    }
-    table
-};
 
 /// The character that a piece of noise stands for, if any.
 fn meaning(noise: &[u8]) -> &'static [u8] {
@@ -51,13 +38,17 @@ pub fn clean(raw: &[u8]) -> Vec<u8> {
     for &byte in text.iter() {
         match byte {
             b'\r' => {}
-            b' ' | b'\t' if matches!(cleaned.last(), None | Some(b' ' | b'\n')) => {}
-            b'\t' => cleaned.push(b' '),
-            b'"' | b'\'' | b'\n' => {
-                let padding = if byte == b'\n' { b' ' } else { b'\\' };
-                while cleaned.last() == Some(&padding) {
-                    cleaned.pop();
+            b' ' | b'\t' => {
+                if !matches!(cleaned.last(), None | Some(b' ' | b'\n')) {
+                    cleaned.push(b' ');
                 }
+            }
+            b'"' | b'\'' => {
+                trim_end(&mut cleaned, b'\\');
+                cleaned.push(byte);
+            }
+            b'\n' => {
+                trim_end(&mut cleaned, b' ');
                 cleaned.push(byte);
             }
             _ => cleaned.push(byte),
@@ -66,8 +57,13 @@ pub fn clean(raw: &[u8]) -> Vec<u8> {
     cleaned
 }
 
+fn trim_end(text: &mut Vec<u8>, byte: u8) {
+    while text.last() == Some(&byte) {
+        text.pop();
+    }
+}
+
 /// The text as its author saw it on screen.
 pub fn uncoloured(raw: &[u8]) -> String {
-    let text: Cow<[u8]> = COLOURS.replace_all(raw, &b""[..]);
-    String::from_utf8_lossy(&text).into_owned()
+    String::from_utf8_lossy(&COLOURS.replace_all(raw, b"")).into_owned()
 }

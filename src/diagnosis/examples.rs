@@ -1,0 +1,108 @@
+//! Runs the rules' examples and counter-examples.
+
+use super::{
+    read_fields,
+    reading::{Basis, Reading, Readings},
+    signatures,
+};
+use crate::{
+    report::{Report, template::Templates},
+    rules::{Rules, Signature, problem::Problem, version::VersionRange},
+    text::clip,
+};
+
+/// Ordinary text, none of which a pattern for one failure has any reason to match.
+const ORDINARY: [&str; 2] = [
+    "Thank you for the quick reply, that was it.",
+    "INFO server listening on port 8080, 3 workers",
+];
+const LONGEST_SHOWN_EXAMPLE: usize = 60;
+
+pub fn check(rules: &Rules) -> Vec<Problem> {
+    rules
+        .signatures
+        .iter()
+        .flat_map(|signature| check_signature(signature, rules))
+        .collect()
+}
+
+fn check_signature(signature: &Signature, rules: &Rules) -> Vec<Problem> {
+    let id = &signature.spec.id;
+    let mut problems = Vec::new();
+    for example in &signature.spec.examples {
+        let report = Report::new("", example, rules, &Templates::default());
+        let mut fields = read_fields(&report, rules);
+        grant_needs(&mut fields, signature);
+        if let Err(reason) = fires(signature, &report, &fields, rules) {
+            let shown = clip(example.trim(), LONGEST_SHOWN_EXAMPLE);
+            let message = format!("`{id}` does not fire on its example `{shown}`: {reason}");
+            problems.push(signature.place.problem(example.trim(), message));
+        }
+    }
+    for example in &signature.spec.counter_examples {
+        let report = Report::new("", example, rules, &Templates::default());
+        if fires(signature, &report, &read_fields(&report, rules), rules).is_ok() {
+            let message = format!(
+                "`{id}` fires on its counter-example; narrow the pattern, or add `except` or `unless`"
+            );
+            problems.push(signature.place.problem(example.trim(), message));
+        }
+    }
+    for probe in signature.evidence_probes() {
+        let pattern = &rules.probes[probe].pattern;
+        if ORDINARY.iter().all(|text| pattern.is_in(text.as_bytes())) {
+            let message = format!(
+                "`{}` matches nearly everything; put more of the message in it",
+                pattern.source
+            );
+            problems.push(signature.place.problem(&pattern.source, message));
+        }
+    }
+    problems
+}
+
+/// An example need not spell out the fields that its signature `needs`.
+fn grant_needs(fields: &mut Readings, signature: &Signature) {
+    for (name, allowed) in &signature.spec.needs {
+        let Some(first) = allowed.as_slice().first() else {
+            continue;
+        };
+        let value = match first.parse::<VersionRange>() {
+            Ok(range) => range.sample(),
+            Err(_) => first.clone(),
+        };
+        let granted = Reading {
+            value,
+            more_values: Vec::new(),
+            basis: Basis::Answer,
+            source: String::new(),
+            line: 0,
+        };
+        fields
+            .entry(name.clone())
+            .or_default()
+            .get_or_insert(granted);
+    }
+}
+
+/// The error says why the signature does not fire.
+fn fires(
+    signature: &Signature,
+    report: &Report,
+    fields: &Readings,
+    rules: &Rules,
+) -> Result<(), String> {
+    let id = &signature.spec.id;
+    let judgement = signatures::judge(report, rules, fields, &[]);
+    if judgement
+        .findings
+        .iter()
+        .any(|finding| finding.signature.spec.id == *id)
+    {
+        return Ok(());
+    }
+    match judgement.misses.into_iter().find(|miss| miss.id == *id) {
+        Some(miss) => Err(miss.reason),
+        None => Err("no pattern matches it; put `*` where the text varies".into()),
+    }
+}

@@ -1,0 +1,87 @@
+//! The piece of a matched line that a comment quotes.
+
+use std::ops::Range;
+
+use regex::regex;
+
+use super::secrets;
+use crate::{
+    matching::{
+        pattern::Match,
+        squeezed::{SqueezedText, squeeze},
+    },
+    rules::Rules,
+};
+
+const EXCERPT_BYTES: usize = 240;
+/// How much is shown before the match: half of the room that it leaves, within these bounds.
+const LEAST_BEFORE: usize = 40;
+const MOST_BEFORE: usize = 130;
+/// A match is found again in its line by this many of its first bytes, and to within as many.
+const OPENING_BYTES: usize = 16;
+/// How far a cut is moved so that it falls between words.
+const WORD_REACH: usize = 20;
+
+/// The matched line, without secrets, and cut down to the part around the match.
+pub fn excerpt(squeezed: &SqueezedText, found: &Match, rules: &Rules) -> String {
+    let line = quotable_line(&squeezed.lines_around(&found.span), rules);
+    if line.len() <= EXCERPT_BYTES {
+        return line;
+    }
+    let from_match = &squeezed.bytes()[found.span.start..];
+    let opening = &from_match[..from_match.len().min(OPENING_BYTES)];
+    let window = window_around(&line, locate(&line, opening), found.span.len());
+    let window = between_words(&line, window);
+
+    let mut excerpt = line[window.clone()].trim().to_owned();
+    if window.start > 0 {
+        excerpt.insert(0, '…');
+    }
+    if window.end < line.len() {
+        excerpt.push('…');
+    }
+    excerpt
+}
+
+/// The lines as one, without secrets or the Markdown that quoted them.
+fn quotable_line(lines: &str, rules: &Rules) -> String {
+    let scrubbed = secrets::scrubbed(lines.trim_matches([' ', '>', '\t', '\r', '\n']), rules);
+    let joined = regex!(r"[ \t\r]*\n[> \t]*|^```|```$").replace_all(&scrubbed, " ");
+    joined.trim().into()
+}
+
+/// Roughly where a squeezed text stands in a line that is not squeezed: the end of the shortest start of
+/// the line that holds it. The answer is 0 if masking has taken the text out.
+fn locate(line: &str, squeezed_text: &[u8]) -> usize {
+    let is_within = |end: usize| {
+        memchr::memmem::find(&squeeze(&line.as_bytes()[..end]), squeezed_text).is_some()
+    };
+    let ends: Vec<usize> = (0..line.len())
+        .step_by(OPENING_BYTES)
+        .chain([line.len()])
+        .collect();
+    let first_that_holds = ends.partition_point(|&end| !is_within(end));
+    ends.get(first_that_holds).copied().unwrap_or(0)
+}
+
+/// `EXCERPT_BYTES` of the line, with the match near their middle.
+fn window_around(line: &str, match_start: usize, match_length: usize) -> Range<usize> {
+    let before = (EXCERPT_BYTES.saturating_sub(match_length) / 2).clamp(LEAST_BEFORE, MOST_BEFORE);
+    let latest_start = line.len() - EXCERPT_BYTES;
+    let start = line.floor_char_boundary(match_start.saturating_sub(before).min(latest_start));
+    start..line.floor_char_boundary(start + EXCERPT_BYTES)
+}
+
+/// Narrows a window so that its cuts fall between words or fields, where there is such a place near.
+fn between_words(line: &str, mut window: Range<usize>) -> Range<usize> {
+    let is_gap = |at: &usize| matches!(line.as_bytes().get(*at), Some(b' ' | b',') | None);
+    if window.start > 0
+        && let Some(gap) = (window.start..window.start + WORD_REACH).find(is_gap)
+    {
+        window.start = gap + 1;
+    }
+    if let Some(gap) = (window.end - WORD_REACH..=window.end).rfind(is_gap) {
+        window.end = gap;
+    }
+    window
+}

@@ -1,0 +1,237 @@
+//! One log: the last match of each probe in it, and whether that failure was still going on at the end.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{excerpt::excerpt, secrets};
+use crate::{
+    matching::{pattern::Match, squeezed::SqueezedText},
+    rules::{ProbeId, Purpose, Rules},
+    text::time::Moment,
+};
+
+/// A failure this near the end, by the clock or else by lines, was still going on.
+const FINAL_SECONDS: i64 = 5 * 60;
+const FINAL_LINES: usize = 30;
+/// A log that goes on this long after any failure has got over it.
+const FORGOTTEN_SECONDS: i64 = 24 * 60 * 60;
+/// How far into a passage, from either end, a timestamp is looked for.
+const EDGE_ROWS: usize = 500;
+/// How many rows after a failure may be blank before the line that shows its recovery.
+const ROWS_TO_RECOVERY: usize = 3;
+/// Room between a denial and its message for the likes of `the error "`, in squeezed bytes.
+const DENIAL_SLACK: usize = 12;
+
+/// How much a line means for being there, most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum LogKind {
+    /// The reporter chose it.
+    Pasted,
+    /// A bundle's file that describes the present.
+    State,
+    /// A whole log, past troubles included.
+    Whole,
+}
+
+impl LogKind {
+    /// Whether the reporter's sentence only denies, recalls or searches for a message: `there is no "…" in the log`.
+    pub(super) fn disowns(self, squeezed: &SqueezedText, found: &Match, rules: &Rules) -> bool {
+        if self != Self::Pasted {
+            return false;
+        }
+        let rows = squeezed.row_at(found.span.start)..squeezed.row_at(found.span.end - 1) + 1;
+        let line = squeezed.span(rows);
+        let before = &squeezed.bytes()[line.start..found.span.start];
+        let after = &squeezed.bytes()[found.span.end..line.end];
+        let is_just_before = |phrase: &Vec<u8>| {
+            let start = before.len().saturating_sub(phrase.len() + DENIAL_SLACK);
+            memchr::memmem::find(&before[start..], phrase).is_some()
+        };
+        let is_just_after = |phrase: &Vec<u8>| {
+            let end = after.len().min(phrase.len() + DENIAL_SLACK);
+            memchr::memmem::find(&after[..end], phrase).is_some()
+        };
+        rules.denials.before.iter().any(is_just_before)
+            || rules.denials.after.iter().any(is_just_after)
+    }
+}
+
+/// Some neighbouring lines of a log.
+pub(super) struct Passage<'a> {
+    pub text: &'a [u8],
+    /// The text past so many bytes is the next passage's, and serves only as context here.
+    pub own_bytes: usize,
+    pub first_line: u64,
+}
+
+impl Passage<'_> {
+    pub fn owns(&self, squeezed: &SqueezedText, found: &Match) -> bool {
+        squeezed.raw_start(squeezed.row_at(found.span.start)) < self.own_bytes
+    }
+}
+
+/// One file, or one block of a post.
+#[derive(Serialize, Deserialize)]
+pub struct Log {
+    pub source: String,
+    pub kind: LogKind,
+    /// Each probe's last match.
+    pub hits: BTreeMap<ProbeId, Hit>,
+    #[serde(skip)]
+    extent: Extent,
+}
+
+/// From when to when a log runs, and to which line.
+#[derive(Default)]
+struct Extent {
+    start: Option<Moment>,
+    end: Option<Moment>,
+    last_line: u64,
+}
+
+impl Extent {
+    fn include(&mut self, other: &Self) {
+        let other_is_earlier = other.last_line < self.last_line;
+        if other.start.is_some() && (other_is_earlier || self.start.is_none()) {
+            self.start = other.start;
+        }
+        self.end = Moment::latest([self.end, other.end].into_iter().flatten());
+        self.last_line = self.last_line.max(other.last_line);
+    }
+
+    /// A time before the log's start comes from another clock, and tells nothing.
+    fn has(&self, time: Moment) -> bool {
+        self.start
+            .is_none_or(|start| time.since(start) >= -FINAL_SECONDS)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hit {
+    pub line: u64,
+    /// For evidence, the line; for a regex clue, what it captured.
+    pub text: String,
+    /// The next line showed that it ended well, or the log went on for days.
+    pub recovered: bool,
+    /// It was still going on when the log or bundle ended.
+    pub ongoing: bool,
+    #[serde(skip)]
+    time: Option<Moment>,
+}
+
+impl Log {
+    pub(super) fn new(source: &str, kind: LogKind) -> Self {
+        Self {
+            source: source.into(),
+            kind,
+            hits: BTreeMap::new(),
+            extent: Extent::default(),
+        }
+    }
+
+    pub(super) fn add_hit(
+        &mut self,
+        probe: ProbeId,
+        squeezed: &SqueezedText,
+        found: &Match,
+        passage: &Passage,
+        rules: &Rules,
+    ) {
+        let row = squeezed.row_at(found.span.start);
+        let mut hit = Hit {
+            line: passage.first_line + squeezed.line_of(row),
+            text: String::new(),
+            recovered: false,
+            ongoing: true,
+            time: Moment::of(squeezed.raw_row(squeezed.opening_row(row))),
+        };
+        if rules.probes[probe].purpose == Purpose::Evidence {
+            hit.text = excerpt(squeezed, found, rules);
+            hit.recovered = is_followed_by_recovery(squeezed, row, rules);
+        } else if let Some(captured) = found.values.last() {
+            hit.text = secrets::scrubbed(captured, rules);
+        }
+        self.keep_if_later(probe, hit);
+    }
+
+    fn keep_if_later(&mut self, probe: ProbeId, hit: Hit) {
+        if self
+            .hits
+            .get(&probe)
+            .is_none_or(|kept| kept.line <= hit.line)
+        {
+            self.hits.insert(probe, hit);
+        }
+    }
+
+    /// Notes the times and lines that a passage covers.
+    pub(super) fn extend_over(&mut self, squeezed: &SqueezedText, passage: &Passage) {
+        let time_of = |row| Moment::of(squeezed.raw_row(row));
+        let rows = 0..squeezed.row_count();
+        let last_times = rows
+            .clone()
+            .rev()
+            .take(EDGE_ROWS)
+            .filter_map(time_of)
+            .take(FINAL_LINES);
+        self.extent.include(&Extent {
+            start: rows.clone().take(EDGE_ROWS).find_map(time_of),
+            end: Moment::latest(last_times),
+            last_line: passage.first_line + rows.last().map_or(0, |row| squeezed.line_of(row)),
+        });
+    }
+
+    /// Takes in what another thread found in other passages of the same log.
+    pub(super) fn merge(&mut self, other: Self) {
+        self.extent.include(&other.extent);
+        for (probe, hit) in other.hits {
+            self.keep_if_later(probe, hit);
+        }
+    }
+
+    /// Decides, for logs that were gathered together, which failures were still going on at the end.
+    /// Logs without a hit are dropped.
+    pub(super) fn judge_endings(mut logs: Vec<Self>) -> Vec<Self> {
+        let bundle_end = Moment::latest(logs.iter().filter_map(|log| log.extent.end));
+        logs.retain(|log| !log.hits.is_empty());
+        for log in logs.iter_mut().filter(|log| log.kind == LogKind::Whole) {
+            for hit in log.hits.values_mut() {
+                hit.judge_ending(&log.extent, bundle_end);
+            }
+        }
+        logs
+    }
+}
+
+impl Hit {
+    fn judge_ending(&mut self, log: &Extent, bundle_end: Option<Moment>) {
+        self.ongoing = self.line + FINAL_LINES as u64 >= log.last_line;
+        let Some(time) = self.time.filter(|&time| log.has(time)) else {
+            return;
+        };
+        if let Some(end) = bundle_end {
+            self.ongoing = end.since(time) <= FINAL_SECONDS;
+        }
+        if log
+            .end
+            .is_some_and(|end| end.since(time) > FORGOTTEN_SECONDS)
+        {
+            self.recovered = true;
+        }
+    }
+}
+
+fn is_followed_by_recovery(squeezed: &SqueezedText, row: usize, rules: &Rules) -> bool {
+    let message = squeezed.message(row);
+    let mut following = (message.end..squeezed.row_count()).take(ROWS_TO_RECOVERY);
+    let Some(next_row) = following.find(|&row| !squeezed.span(row..row + 1).is_empty()) else {
+        return false;
+    };
+    let line = squeezed.raw(message);
+    let next = squeezed.raw_row(next_row);
+    rules
+        .recoveries
+        .iter()
+        .any(|recovery| recovery.next.is_in(next) && recovery.line.is_in(line))
+}

@@ -1,0 +1,118 @@
+//! The mistakes that a signature can have, apart from those in its patterns.
+
+use regex::regex;
+
+use super::{
+    Field, FieldKind,
+    problem::hint,
+    schema::{Conditions, SignatureSpec},
+    version::{self, VersionRange},
+};
+use crate::text::has_name;
+
+pub const LONGEST_LABEL: usize = 50;
+
+pub struct Mistake {
+    /// A piece of the line that it is on.
+    pub near: String,
+    pub message: String,
+}
+
+impl Mistake {
+    pub fn new(near: &str, message: String) -> Self {
+        Self {
+            near: near.into(),
+            message,
+        }
+    }
+}
+
+pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
+    let id = &spec.id;
+    let mut mistakes = Vec::new();
+    let mut add = |near: &str, message| mistakes.push(Mistake::new(near, message));
+    if !regex!("^[A-Za-z0-9_.-]+$").is_match(id) || id.contains("--") {
+        add(
+            id,
+            format!("`{id}` is no id; use letters, digits and single hyphens"),
+        );
+    }
+    if spec.any.is_empty() && spec.all.is_empty() {
+        add(
+            id,
+            format!("`{id}` has no pattern; give it `any = ['a line of the log']`"),
+        );
+    }
+    if spec.supersedes.contains(id) {
+        add(
+            "supersedes",
+            format!("`{id}` supersedes itself, and so could never fire"),
+        );
+    }
+    if let Some(fixed) = &spec.fixed_in
+        && version::numbers(fixed).is_empty()
+    {
+        add(
+            "fixed_in",
+            format!("`{fixed}` is no version; write it like \"3.11.119\""),
+        );
+    }
+    for label in &spec.labels {
+        if label.is_empty() || label.chars().count() > LONGEST_LABEL {
+            add(
+                label,
+                format!("a label has 1 to {LONGEST_LABEL} characters"),
+            );
+        }
+    }
+    for link in &spec.links {
+        let url = link.url();
+        if !url.starts_with("http") || url.contains([' ', '<', '>']) {
+            add(
+                url,
+                format!("`{url}` is no web address; it must start with https://"),
+            );
+        }
+    }
+    let link_scopes = spec.links.iter().filter_map(|link| link.scope());
+    for conditions in link_scopes.chain([&spec.when, &spec.needs]) {
+        mistakes.extend(in_conditions(conditions, fields));
+    }
+    mistakes
+}
+
+fn in_conditions(conditions: &Conditions, fields: &[Field]) -> Vec<Mistake> {
+    let mut mistakes = Vec::new();
+    for (name, allowed) in conditions {
+        let Some(field) = fields.iter().find(|field| field.name == *name) else {
+            let hint = hint(name, fields.iter().map(|field| field.name.as_str()));
+            mistakes.push(Mistake::new(
+                name,
+                format!("no field is called `{name}`; {hint}"),
+            ));
+            continue;
+        };
+        for value in allowed.as_slice() {
+            if let Err(message) = check_value(field, value) {
+                mistakes.push(Mistake::new(value, message));
+            }
+        }
+    }
+    mistakes
+}
+
+fn check_value(field: &Field, value: &str) -> Result<(), String> {
+    let name = &field.name;
+    let values = field.spec.values.keys().map(String::as_str);
+    match field.kind {
+        FieldKind::Version(_) => value.parse::<VersionRange>().map(drop),
+        FieldKind::Text => Err(format!(
+            "`{name}` is free text; give it `values`, or `names` if it is a version"
+        )),
+        FieldKind::Choice(_) if has_name(values.clone(), value) => Ok(()),
+        FieldKind::Choice(_) => Err(format!(
+            "`{value}` is no value of `{name}`; {}",
+            hint(value, values)
+        )),
+    }
+}
