@@ -7,10 +7,10 @@ use std::time::Instant;
 
 use firstlook::{
     duplicates::{index::Index, model::Model, query::Query, terms::Terms},
-    history::Record,
+    history::IssueRecord,
+    model::Issue,
     report::{Report, template::Templates},
     rules::{Rules, layers::Stack},
-    thread::Issue,
 };
 use rayon::prelude::*;
 
@@ -27,24 +27,20 @@ fn main() -> anyhow::Result<()> {
         .lines()
         .map(serde_json::from_str)
         .collect::<Result<_, _>>()?;
-    let (rules, templates, mut index) = (
-        Rules::compile(&Stack::pack())?,
-        Templates::default(),
-        Index::default(),
-    );
+    let rules = Rules::compile(&Stack::pack())?;
+    let templates = Templates::default();
+    let mut index = Index::default();
     let (earlier, asked) = issues.split_at(issues.len().saturating_sub(QUERIES));
     for record in earlier
         .par_iter()
-        .map(|issue| Record::read(issue, &rules, &templates))
+        .map(|issue| IssueRecord::read(issue, &rules, &templates))
         .collect::<Vec<_>>()
     {
-        index.insert(record.entry(), &record.terms);
+        index.insert(record.index_entry(), &record.terms);
     }
     let time = |issue: &Issue| {
-        let (entry, report) = (
-            Record::read(issue, &rules, &templates).entry(),
-            Report::of(issue, &rules, &templates),
-        );
+        let entry = IssueRecord::read(issue, &rules, &templates).index_entry();
+        let report = Report::of(issue, &rules, &templates);
         let started = Instant::now();
         let terms = Terms::of(&report, &rules);
         let query = Query {

@@ -1,25 +1,48 @@
 //! firstlook triages GitHub issues. `docs/architecture.md` is the tour.
 //!
-//! These modules only decide: `text`, `rules`, `report`, `diagnosis`, `duplicates`, `thread`, `plan`,
-//! `history` and `insights`. These reach the world: `github`, `trackers` and `store`. `engine` joins the
-//! two, for `service`, `web` and `cli`.
+//! The modules are listed from the bottom up, and each imports only those before it.
+
+// These only decide. They touch neither the network nor the database.
+pub mod text;
+
+pub mod model;
+
+pub mod matching;
+
+pub mod rules;
+
+pub mod commands;
+
+pub mod report;
+
+pub mod diagnosis;
+
+pub mod duplicates;
+
+pub mod plan;
+
+pub mod history;
+
+pub mod tools;
+
+// These reach the world.
+pub mod settings;
+
+pub mod metrics;
+
+pub mod github;
+
+pub mod trackers;
+
+pub mod store;
+
+// These join the two.
+pub mod engine;
+
+pub mod jobs;
+
+pub mod web;
+
+pub mod server;
 
 pub mod cli;
-pub mod diagnosis;
-pub mod duplicates;
-pub mod engine;
-pub mod github;
-pub mod history;
-pub mod insights;
-pub mod labels;
-pub mod matching;
-pub mod plan;
-pub mod report;
-pub mod rules;
-pub mod service;
-pub mod settings;
-pub mod store;
-pub mod text;
-pub mod thread;
-pub mod trackers;
-pub mod web;

@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use config::{Config, Environment, File, FileFormat};
+use config::{Config, Environment, File, FileFormat, Map};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use url::Url;
-
-use crate::trackers::Tracker;
 
 pub const DEFAULT_DATABASE: &str = "firstlook.db";
 pub const DEFAULT_ADMIN_LISTEN: &str = "127.0.0.1:8081";
@@ -47,7 +45,7 @@ pub struct Settings {
     pub catch_up_seconds: u32,
     pub sweep_seconds: u32,
     pub github: GitHubSettings,
-    pub trackers: Vec<Tracker>,
+    pub trackers: Vec<TrackerSettings>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -71,6 +69,59 @@ pub struct GitHubSettings {
     pub timeout_seconds: u64,
     /// Where attachments may redirect to, over HTTPS.
     pub attachment_hosts: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum TrackerKind {
+    Bugzilla,
+    Jira,
+}
+
+impl TryFrom<String> for TrackerKind {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.to_lowercase().as_str() {
+            "bugzilla" => Ok(Self::Bugzilla),
+            "jira" => Ok(Self::Jira),
+            _ => Err(format!(
+                "a tracker's kind is \"bugzilla\" or \"jira\", not \"{name}\""
+            )),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrackerSettings {
+    pub kind: TrackerKind,
+    pub url: String,
+    /// What is synced. Without it, only the bugs that rules link are looked up.
+    #[serde(alias = "project")]
+    pub product: Option<String>,
+    /// Addresses that the tracker had before, which old links still use.
+    #[serde(default)]
+    pub former_urls: Vec<String>,
+    /// The `owner` or `owner/repo` whose issues are compared with its bugs. Empty means all.
+    #[serde(default)]
+    pub repositories: Vec<String>,
+    /// Closed does not mean fixed: any other resolution is shown as it stands.
+    #[serde(default = "usual_fixed_resolutions")]
+    pub fixed_resolutions: Vec<String>,
+}
+
+fn usual_fixed_resolutions() -> Vec<String> {
+    [
+        "FIXED",
+        "ERRATA",
+        "CURRENTRELEASE",
+        "NEXTRELEASE",
+        "Done",
+        "Done-Errata",
+    ]
+    .map(String::from)
+    .into()
 }
 
 impl Default for Settings {
@@ -118,71 +169,84 @@ impl Default for GitHubSettings {
 impl GitHubSettings {
     pub fn api_url(&self) -> anyhow::Result<Url> {
         let url = self.api_url.as_deref().unwrap_or("https://api.github.com");
-        let parsed = Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        parsed.with_context(|| {
-            format!("the API URL `{url}` is no web address; write it like https://HOST/api/v3")
-        })
+        match Url::parse(url) {
+            Ok(parsed) if matches!(parsed.scheme(), "http" | "https") => Ok(parsed),
+            _ => anyhow::bail!(
+                "the API URL `{url}` is no web address; write it like https://HOST/api/v3"
+            ),
+        }
+    }
+
+    pub fn timeout(&self) -> std::time::Duration {
+        std::time::Duration::from_secs(self.timeout_seconds)
     }
 }
 
 impl Settings {
     pub fn database_url(&self) -> String {
-        self.database_url.as_ref().map_or_else(
-            || format!("sqlite://{DEFAULT_DATABASE}"),
-            |url| url.expose_secret().into(),
-        )
+        match &self.database_url {
+            Some(url) => url.expose_secret().into(),
+            None => format!("sqlite://{DEFAULT_DATABASE}"),
+        }
     }
 
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let mut sources = Config::builder();
+        let mut places = format!("a {PREFIX}* variable");
         if let Some(path) = file {
             let text = std::fs::File::open(path).and_then(crate::text::read);
             let text =
                 text.with_context(|| format!("cannot read the settings in {}", path.display()))?;
             sources = sources.add_source(File::from_str(&text, FileFormat::Toml));
+            places = format!("{} or {places}", path.display());
         }
-        let is_ours = |name: &str| {
-            name.strip_prefix(PREFIX)
-                .is_some_and(|name| VARIABLES.contains(&name) || name.starts_with("GITHUB__"))
-        };
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        let variables: Vec<(String, String)> = variables.collect();
-        if let Some((name, _)) = variables
-            .iter()
-            .find(|(name, _)| name.starts_with("FIRSTLOOK_GITHUB_") && !is_ours(name))
-        {
-            anyhow::bail!(
-                "{name} needs two underscores: {}",
-                name.replacen("GITHUB_", "GITHUB__", 1)
-            );
-        }
-        let variables = variables
-            .into_iter()
-            .filter(|(name, value)| is_ours(name) && !value.is_empty());
         // Only lists are parsed: a secret such as 007 must not pass through a number.
-        let (lists, texts) = variables
-            .partition(|(name, _)| name.ends_with("REPOSITORIES") || name.ends_with("HOSTS"));
-        let environment = |source| {
+        let is_list = |name: &str| name.ends_with("REPOSITORIES") || name.ends_with("HOSTS");
+        let (lists, texts) = our_variables()?
+            .into_iter()
+            .partition(|(name, _)| is_list(name));
+        let environment = |variables| {
             Environment::with_prefix("FIRSTLOOK")
                 .prefix_separator("_")
                 .separator("__")
-                .source(Some(source))
+                .source(Some(variables))
         };
-        let sources = sources
+        let settings: Self = sources
             .add_source(environment(texts))
-            .add_source(environment(lists).try_parsing(true).list_separator(","));
-        let settings: Self = sources.build().and_then(Config::try_deserialize).with_context(|| {
-            let places = file.map(|path| format!("{} or ", path.display())).unwrap_or_default();
-            format!("a setting is wrong, in {places}a {PREFIX}* variable (rules belong in a file of their own)")
-        })?;
+            .add_source(environment(lists).try_parsing(true).list_separator(","))
+            .build()
+            .and_then(Config::try_deserialize)
+            .with_context(|| {
+                format!("a setting is wrong, in {places} (rules belong in a file of their own)")
+            })?;
         anyhow::ensure!(
             settings.github.writes_per_minute > 0,
             "github.writes_per_minute must be at least 1; use dry_run to write nothing"
         );
         Ok(settings)
     }
+}
+
+/// The environment's settings. An empty variable counts as not set.
+fn our_variables() -> anyhow::Result<Map<String, String>> {
+    let mut variables = Map::new();
+    for (name, value) in std::env::vars_os() {
+        let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else {
+            continue;
+        };
+        let Some(key) = name.strip_prefix(PREFIX) else {
+            continue;
+        };
+        let is_ours = VARIABLES.contains(&key) || key.starts_with("GITHUB__");
+        if !is_ours && key.starts_with("GITHUB_") {
+            anyhow::bail!(
+                "{name} needs two underscores: {}",
+                name.replacen("GITHUB_", "GITHUB__", 1)
+            );
+        }
+        if is_ours && !value.is_empty() {
+            variables.insert(name.into(), value.into());
+        }
+    }
+    Ok(variables)
 }

@@ -1,18 +1,27 @@
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::PathBuf,
 };
 
+use itertools::Itertools;
+
 use super::{
-    Setup, block_on, input,
-    show::{self, BOLD, Shown},
+    diagnosis_view::{Detail, DiagnosisView},
+    exit::Exit,
+    input,
+    setup::{Setup, block_on},
+    show::{self, BOLD},
 };
 use crate::{
-    insights::backtest::{self, Step, Summary},
-    rules::Rules,
-    service, text,
+    engine::config::RulesInForce,
+    server,
+    text::count,
+    tools::backtest::{self, Replayed, Summary},
     web::{self, Site},
 };
+
+const MOST_SIGNATURES: usize = 10;
+const ANY_FREE_PORT: &str = "127.0.0.1:0";
 
 /// Replay a history, to see what firstlook would have done
 #[derive(clap::Args)]
@@ -27,128 +36,107 @@ pub struct Args {
     open: bool,
 }
 
-pub fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
-    let (stack, issues) = (setup.stack()?, input::history(&args.file)?);
-    let rules = Rules::compile(&stack)?;
-    let (mut summary, mut records) = (Summary::of(&issues), Vec::new());
-    backtest::replay(&issues, &rules, &setup.model()?, |step: Step| {
-        if args.json {
-            let shown = Shown {
-                name: "",
-                number: step.record.issue.number,
-                diagnosis: &step.rehearsal.diagnosis,
-                related: &step.related,
-                plan: &step.plan,
-            };
-            return writeln!(out, "{}", shown.json(false));
-        }
-        summary.add(&step);
-        records.extend(args.open.then_some(step.record));
-        Ok(())
-    })?;
-    if args.open {
+pub fn run(args: &Args, setup: &Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
+    let stack = setup.stack()?;
+    let issues = input::history(&args.file)?;
+    let in_force = RulesInForce::compile(stack)?;
+    let rules = &in_force.rules;
+    let model = setup.model()?;
+    if args.json {
+        backtest::replay(&issues, rules, &model, |replayed| {
+            print_json(&replayed, out)
+        })?;
+    } else if args.open {
         let name = args
             .file
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned();
-        let router = web::router(Site::File {
-            name,
-            records: records.into(),
-            stack,
-            rules: rules.into(),
-        });
-        return block_on(async {
-            let listener = service::bind(
-                "pages",
-                setup
-                    .settings
-                    .admin_listen
-                    .as_deref()
-                    .unwrap_or("127.0.0.1:0"),
-            )
-            .await?;
-            let url = format!("http://{}/", listener.local_addr()?);
-            writeln!(out, "The pages are at {url} until Ctrl-C.").and_then(|()| out.flush())?;
-            // Without a desktop there is no browser to open, and the address is enough.
-            if io::IsTerminal::is_terminal(&io::stdout()) {
-                open::that_detached(&url).ok();
-            }
-            Ok(axum::serve(listener, router).await.is_ok())
-        });
+        let records = backtest::records(&issues, rules).into();
+        block_on(serve_pages(
+            Site::File {
+                name,
+                records,
+                in_force,
+            },
+            setup,
+            out,
+        ))?;
+    } else {
+        print_summary(&Summary::of(&issues, rules, &model), out)?;
     }
-    if !args.json {
-        print(&summary, out)?;
-    }
-    Ok(true)
+    Ok(Exit::Success)
 }
 
-fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
-    let share = |name: &str, part: usize, whole: usize| {
-        format!(
-            "  {name:34}{part:>7} {:>6.1}%\n",
-            100.0 * part as f64 / whole.max(1) as f64
-        )
+fn print_json(replayed: &Replayed, out: &mut impl Write) -> io::Result<()> {
+    let view = DiagnosisView {
+        number: Some(replayed.filed.record.issue.number),
+        diagnosis: &replayed.filed.preview.diagnosis,
+        related: &replayed.related,
+        plan: &replayed.plan,
+        detail: Detail::Brief,
     };
-    writeln!(
-        out,
-        "{BOLD}{}{BOLD:#}",
-        text::count(summary.issues, "issue")
-    )?;
-    for (name, part) in [
+    writeln!(out, "{}", view.json())
+}
+
+async fn serve_pages(site: Site, setup: &Setup, out: &mut impl Write) -> anyhow::Result<()> {
+    let address = setup
+        .settings
+        .admin_listen
+        .as_deref()
+        .unwrap_or(ANY_FREE_PORT);
+    let listener = server::bind("pages", address).await?;
+    let url = format!("http://{}/", listener.local_addr()?);
+    writeln!(out, "The pages are at {url} until Ctrl-C.")?;
+    out.flush()?;
+    // Without a desktop there is no browser to open, and the address is enough.
+    if io::stdout().is_terminal() {
+        open::that_detached(&url).ok();
+    }
+    Ok(axum::serve(listener, web::router(site, &[])).await?)
+}
+
+fn print_summary(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{BOLD}{}{BOLD:#}", count(summary.issues, "issue"))?;
+    let shares = [
         ("labelled", summary.labelled),
         ("explained by a known cause", summary.explained),
         ("with only a symptom", summary.symptom_only),
         ("asked for more", summary.asked),
         ("linked to an earlier issue", summary.linked),
         ("commented on", summary.commented),
-    ] {
-        write!(out, "{}", share(name, part, summary.issues))?;
-    }
-    if summary.marked > 0 {
+    ];
+    print_shares(&shares, summary.issues, out)?;
+    if summary.marked_duplicates > 0 {
         writeln!(
             out,
             "\n{BOLD}{}{BOLD:#}",
-            text::count(summary.marked, "marked duplicate")
+            count(summary.marked_duplicates, "marked duplicate")
         )?;
-        write!(
-            out,
-            "{}",
-            share(
-                "original first (recall@1)",
-                summary.found_within(1),
-                summary.marked
-            )
-        )?;
-        write!(
-            out,
-            "{}",
-            share(
-                "among the best five (recall@5)",
-                summary.found_within(5),
-                summary.marked
-            )
-        )?;
-        write!(
-            out,
-            "{}",
-            share(
-                "linked in the comment",
-                summary.linked_rightly,
-                summary.marked
-            )
-        )?;
+        let shares = [
+            ("original first (recall@1)", summary.found_within(1)),
+            ("among the best five (recall@5)", summary.found_within(5)),
+            ("linked in the comment", summary.linked_rightly),
+        ];
+        print_shares(&shares, summary.marked_duplicates, out)?;
     }
-    for (rank, (id, count)) in summary.top_signatures().take(10).enumerate() {
-        if rank == 0 {
-            writeln!(out, "\n{BOLD}Top signatures{BOLD:#}")?;
-        }
-        write!(out, "{}", share(id, *count, summary.issues))?;
+    let signatures = summary.top_signatures().take(MOST_SIGNATURES).collect_vec();
+    if !signatures.is_empty() {
+        writeln!(out, "\n{BOLD}Top signatures{BOLD:#}")?;
+        print_shares(&signatures, summary.issues, out)?;
     }
-    for (number, _, comment) in &summary.samples {
-        writeln!(out, "\n{BOLD}The comment on #{number}{BOLD:#}")?;
-        show::quoted(out, comment)?;
+    for sample in &summary.samples {
+        writeln!(out, "\n{BOLD}The comment on #{}{BOLD:#}", sample.number)?;
+        show::quoted(out, &sample.text)?;
+    }
+    Ok(())
+}
+
+fn print_shares(parts: &[(&str, usize)], whole: usize, out: &mut impl Write) -> io::Result<()> {
+    for &(name, part) in parts {
+        let percent = 100.0 * part as f64 / whole.max(1) as f64;
+        writeln!(out, "  {name:34}{part:>7} {percent:>6.1}%")?;
     }
     Ok(())
 }

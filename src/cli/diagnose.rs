@@ -1,27 +1,36 @@
-use std::{io::Write, path::Path, sync::Arc};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
 use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
-
 use regex::regex;
 
 use super::{
-    Setup, complain,
+    diagnosis_view::{Detail, DiagnosisView},
+    exit::{Exit, is_closed_pipe, print_error},
     input::{self, Input},
-    is_closed_pipe,
-    show::{self, Shown},
+    setup::Setup,
+    show::{self, BOLD},
 };
 use crate::{
     diagnosis::Diagnosis,
-    engine::{Engine, Intent},
-    insights::rehearsal::Rehearsal,
+    engine::{
+        Engine,
+        look::{Look, Looked, Writes},
+    },
+    github::pacing::Priority,
+    model::Issue,
+    plan::{preview::Preview, situation::Occasion},
     report::{archive, scan::Scan, secrets, template::Templates},
     rules::Rules,
     text::clip,
-    thread::Issue,
 };
 
+/// Issues that are diagnosed together, on all cores.
 const BATCH: usize = 256;
+const LONGEST_TITLE: usize = 70;
 
 /// Diagnose reports, logs, archives or live issues
 #[derive(clap::Args)]
@@ -41,109 +50,135 @@ pub struct Args {
     apply: bool,
 }
 
-fn live_issue(input: &str) -> Option<(String, i64)> {
-    let parts = regex!(
-        r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+)(?:#|/issues/)([0-9]+)/?(?:[?#].*)?$"
-    )
-    .captures(input)?;
-    Some((parts[1].into(), parts[2].parse().ok()?)).filter(|_| !Path::new(input).exists())
+struct LiveIssue {
+    repository: String,
+    number: i64,
 }
 
-pub fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
-    if args.apply && args.inputs.iter().any(|input| live_issue(input).is_none()) {
+impl LiveIssue {
+    /// A file of that name comes first.
+    fn parse(input: &str) -> Option<Self> {
+        let pattern = regex!(
+            r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+)(?:#|/issues/)([0-9]+)/?(?:[?#].*)?$"
+        );
+        let parts = pattern.captures(input)?;
+        if Path::new(input).exists() {
+            return None;
+        }
+        Some(Self {
+            repository: parts[1].into(),
+            number: parts[2].parse().ok()?,
+        })
+    }
+}
+
+pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
+    let is_live = |input: &String| LiveIssue::parse(input).is_some();
+    if args.apply && !args.inputs.iter().all(is_live) {
         bail!("--apply is for live issues, such as owner/repo#12");
     }
-    if args.inputs.iter().all(|input| live_issue(input).is_none()) {
+    if !args.inputs.iter().any(is_live) {
         let rules = setup.rules()?;
-        return each(&args, |input| args.file(input, &rules, out));
+        return diagnose_each(&args.inputs, |input| args.diagnose_file(input, &rules, out));
     }
     let runtime = tokio::runtime::Runtime::new()?;
     let engine = runtime.block_on(setup.without_new_database().engine())?;
-    each(&args, |input| match live_issue(input) {
-        Some((name, number)) => runtime.block_on(args.live(&engine, &name, number, out)),
-        None => args.file(input, &engine.rules, out),
+    diagnose_each(&args.inputs, |input| match LiveIssue::parse(input) {
+        Some(issue) => runtime.block_on(args.diagnose_live(&engine, &issue, out)),
+        None => args.diagnose_file(input, &engine.configs.operators.rules, out),
     })
 }
 
 /// One bad input does not cost the others.
-fn each(args: &Args, mut diagnose: impl FnMut(&str) -> anyhow::Result<()>) -> anyhow::Result<bool> {
-    let mut all_well = true;
-    for input in &args.inputs {
+fn diagnose_each(
+    inputs: &[String],
+    mut diagnose: impl FnMut(&str) -> anyhow::Result<()>,
+) -> anyhow::Result<Exit> {
+    let mut exit = Exit::Success;
+    for input in inputs {
         match diagnose(input) {
+            Ok(()) => {}
             Err(error) if is_closed_pipe(&error) => return Err(error),
             Err(error) => {
-                complain(&error);
-                all_well = false;
+                print_error(&error);
+                exit = Exit::Failure;
             }
-            Ok(()) => {}
         }
     }
-    Ok(all_well)
+    Ok(exit)
 }
 
 impl Args {
+    fn detail(&self) -> Detail {
+        if self.explain {
+            Detail::Explained
+        } else {
+            Detail::Brief
+        }
+    }
+
     fn render(
         &self,
-        name: &str,
+        input: &str,
         issue: &Issue,
         attachment: Option<Scan>,
         rules: &Rules,
-    ) -> std::io::Result<Vec<u8>> {
-        let rehearsal = Rehearsal::new(issue, attachment, rules, &Templates::default());
+    ) -> io::Result<Vec<u8>> {
+        let preview = Preview::new(issue, attachment, rules, &Templates::default());
         let number = if issue.number == 0 {
-            String::new()
+            None
         } else {
-            format!(" #{}", issue.number)
+            Some(issue.number)
         };
-        let name = format!(
-            "{name}{number}  {}",
-            clip(&secrets::scrubbed(&issue.title, rules), 70)
-        )
-        .trim_end()
-        .to_owned();
-        let shown = Shown {
-            name: &name,
-            number: issue.number,
-            diagnosis: &rehearsal.diagnosis,
+        let view = DiagnosisView {
+            number,
+            diagnosis: &preview.diagnosis,
             related: &[],
-            plan: &rehearsal.plan(&[]),
+            plan: &preview.plan(&[]),
+            detail: self.detail(),
         };
         let mut text = Vec::new();
         if self.json {
-            serde_json::to_writer(&mut text, &shown.json(self.explain))?
+            serde_json::to_writer(&mut text, &view.json())?;
         } else {
-            shown.print(&mut text, self.explain)?
+            let title = clip(&secrets::scrubbed(&issue.title, rules), LONGEST_TITLE);
+            let heading = match number {
+                Some(number) => format!("{input} #{number}  {title}"),
+                None => format!("{input}  {title}"),
+            };
+            view.print(heading.trim_end(), &mut text)?;
         }
         text.push(b'\n');
         Ok(text)
     }
 
-    fn file(&self, input: &str, rules: &Rules, out: &mut impl Write) -> anyhow::Result<()> {
+    fn diagnose_file(
+        &self,
+        input: &str,
+        rules: &Rules,
+        out: &mut impl Write,
+    ) -> anyhow::Result<()> {
         let path = Path::new(input);
         ensure!(
             !path.is_dir(),
             "{input} is a folder; pack it first, as in `tar cz {input} | firstlook diagnose -`"
         );
+        let is_repository_name = regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_-]+$").is_match(input);
         ensure!(
-            path.exists() || !regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_-]+$").is_match(input),
+            path.exists() || !is_repository_name,
             "there is no file {input}; a live issue is written {input}#NUMBER"
         );
         match input::read(path)? {
-            Input::Report(body) => out.write_all(&self.render(
-                input,
-                &Issue {
+            Input::Report(body) => {
+                let issue = Issue {
                     body,
                     ..Issue::default()
-                },
-                None,
-                rules,
-            )?)?,
+                };
+                out.write_all(&self.render(input, &issue, None, rules)?)?;
+            }
             Input::Log(reader) => {
-                let scan = archive::scan(
-                    &path.file_name().unwrap_or_default().to_string_lossy(),
-                    reader,
-                    rules,
-                );
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                let scan = archive::scan(&name, reader, rules);
                 out.write_all(&self.render(input, &Issue::default(), Some(scan), rules)?)?;
             }
             Input::Issues(issues) if issues.is_empty() => tracing::warn!("{input} holds no issue"),
@@ -153,59 +188,75 @@ impl Args {
                         .par_iter()
                         .map(|issue| self.render(input, issue, None, rules))
                         .collect();
-                    texts
-                        .into_iter()
-                        .try_for_each(|text| out.write_all(&text?))?;
+                    for text in texts {
+                        out.write_all(&text?)?;
+                    }
                 }
             }
         }
         Ok(())
     }
 
-    async fn live(
+    async fn diagnose_live(
         &self,
-        engine: &Arc<Engine>,
-        repository: &str,
-        number: i64,
+        engine: &Engine,
+        issue: &LiveIssue,
         out: &mut impl Write,
     ) -> anyhow::Result<()> {
+        let mut writes = Writes::None;
         if self.apply {
             engine.github.require_credentials()?;
+            writes = Writes::Paced(Priority::Live);
         }
-        let (source, name) = (
-            engine.source_named(repository).await?,
-            format!("{repository}#{number}"),
-        );
-        let intent = Intent {
-            request: true,
-            apply: self.apply,
-            ..Intent::default()
-        };
+        let source = engine.sources.named(&issue.repository).await?;
+        let name = format!("{}#{}", issue.repository, issue.number);
+        let look = Look::new(&source, issue.number, Occasion::Requested);
         let looked = engine
-            .look(&source, number, intent)
+            .triager
+            .look(look, writes)
             .await
             .with_context(|| format!("cannot diagnose {name}"))?;
         let looked = looked.with_context(|| format!("{name} is a pull request, not an issue"))?;
-        let ((report, related), plan) = (looked.diagnosed.unwrap_or_default(), &looked.plan);
-        let config = engine.config(&source).await?;
-        let diagnosis = Diagnosis::of(&report, &config.rules, &plan.memory.record.withdrawn);
-        let shown = Shown {
-            name: &name,
-            number,
+
+        let config = engine.configs.get(&source).await?;
+        let diagnosis = Diagnosis::of(
+            &looked.report,
+            &config.rules,
+            &looked.plan.memory.decisions.withdrawn,
+        );
+        let view = DiagnosisView {
+            number: Some(issue.number),
             diagnosis: &diagnosis,
-            related: &related,
-            plan,
+            related: &looked.related,
+            plan: &looked.plan,
+            detail: self.detail(),
         };
         if self.json {
-            let mut json = shown.json(self.explain);
-            (json["actions"], json["applied"]) =
-                (serde_json::to_value(&plan.actions)?, looked.applied.into());
-            return Ok(writeln!(out, "{json}")?);
+            let mut json = view.json();
+            json["actions"] = serde_json::to_value(looked.plan.actions())?;
+            json["applied"] = looked.was_applied.into();
+            writeln!(out, "{json}")?;
+        } else {
+            view.print(&name, out)?;
+            writeln!(out)?;
+            self.print_actions(&looked, out)?;
         }
-        shown.print(out, self.explain)?;
-        writeln!(out)?;
-        show::actions(out, &plan.actions, looked.applied)?;
-        if self.apply && !looked.applied {
+        Ok(())
+    }
+
+    fn print_actions(&self, looked: &Looked, out: &mut impl Write) -> io::Result<()> {
+        let actions = looked.plan.actions();
+        if actions.is_empty() {
+            writeln!(out, "Nothing to change.")?;
+        } else if looked.was_applied {
+            writeln!(out, "{BOLD}Done:{BOLD:#}")?;
+        } else {
+            writeln!(out, "{BOLD}Plan (--apply carries it out):{BOLD:#}")?;
+        }
+        for action in actions {
+            writeln!(out, "  {}", show::plain(&action.to_string()))?;
+        }
+        if self.apply && !looked.was_applied {
             writeln!(
                 out,
                 "Nothing was written: this is a dry run, or the repository is in shadow mode."

@@ -1,21 +1,25 @@
-use std::io::Write;
+use std::{
+    io::Write,
+    net::{TcpListener, ToSocketAddrs},
+};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
 use super::{
-    Setup,
+    exit::Exit,
+    setup::Setup,
     show::{BAD, DIM, GOOD, plain},
 };
 use crate::{
     diagnosis::examples,
     engine::Engine,
-    github::{self, GitHub},
+    github::{self, App, GitHub},
     rules::problem::Problems,
     settings::{DEFAULT_DATABASE, Settings},
-    store::{IN_MEMORY, Store, jobs::PARKED_AFTER},
+    store::{IN_MEMORY, Store},
     text::count,
-    trackers,
+    trackers::Tracker,
 };
 
 const PERMISSIONS: [(&str, &str); 3] = [
@@ -23,119 +27,113 @@ const PERMISSIONS: [(&str, &str); 3] = [
     ("contents", "read"),
     ("metadata", "read"),
 ];
-const EVENTS: [&str; 5] = ["issues", "issue_comment", "push", "label", "repository"];
-/// Without the others, changes are noticed late rather than never.
-const ESSENTIAL_EVENTS: usize = 2;
+const ESSENTIAL_EVENTS: [&str; 2] = ["issues", "issue_comment"];
+/// Without these, changes are noticed late rather than never.
+const USEFUL_EVENTS: [&str; 3] = ["push", "label", "repository"];
 
-struct Chart<W> {
+/// What was found, or what is wrong.
+type CheckResult = anyhow::Result<String>;
+
+struct Checklist<W> {
     out: W,
-    all_well: bool,
+    exit: Exit,
 }
 
-impl<W: Write> Chart<W> {
-    fn note(&mut self, what: &str, outcome: anyhow::Result<String>, remedy: &str) -> bool {
-        let line = match &outcome {
+impl<W: Write> Checklist<W> {
+    /// Prints one check, and says whether it passed.
+    fn add(&mut self, what: &str, result: CheckResult, remedy: &str) -> bool {
+        let line = match &result {
             Ok(detail) => format!("{GOOD}ok{GOOD:#}    {what}: {}", plain(detail)),
             Err(error) => {
-                format!(
-                    "{BAD}FAIL{BAD:#}  {what}: {}\n      {DIM}{remedy}{DIM:#}",
-                    plain(&format!("{error:#}"))
-                )
+                self.exit = Exit::Failure;
+                let reason = plain(&format!("{error:#}"));
+                format!("{BAD}FAIL{BAD:#}  {what}: {reason}\n      {DIM}{remedy}{DIM:#}")
             }
         };
         // The exit status must tell the truth even when nobody reads on.
-        writeln!(self.out, "{line}")
-            .and_then(|()| self.out.flush())
-            .ok();
-        self.all_well &= outcome.is_ok();
-        outcome.is_ok()
+        writeln!(self.out, "{line}").ok();
+        self.out.flush().ok();
+        result.is_ok()
     }
 }
 
-pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
-    let (setup, mut chart) = (
-        setup.without_new_database(),
-        Chart {
-            out,
-            all_well: true,
-        },
-    );
+pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
+    let setup = setup.without_new_database();
     let settings = &setup.settings;
-    let secret = settings
-        .github
-        .webhook_secret
-        .as_ref()
-        .map(|_| "set".into())
-        .context("not set");
-    chart.note(
+    let mut list = Checklist {
+        out,
+        exit: Exit::Success,
+    };
+    list.add(
         "webhook secret",
-        secret,
+        check_secret(settings),
         "Set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret. Only `serve` needs it.",
     );
-    chart.note(
+    list.add(
         "addresses",
-        addresses(settings),
+        check_addresses(settings),
         "Write each as host:port, such as 0.0.0.0:8080.",
     );
-    let rules = setup
-        .rules()
-        .and_then(|rules| match examples::check(&rules) {
-            problems if problems.is_empty() => setup
-                .model()
-                .map(|_| count(rules.signatures.len(), "signature")),
-            problems => Err(Problems(problems).into()),
-        });
-    let mut can_start = chart.note(
+    let has_rules = list.add(
         "rules",
-        rules,
+        check_rules(&setup),
         "`firstlook rules check` lists each mistake with its line.",
     );
-    let remedy = "FIRSTLOOK_DATABASE_URL is sqlite://PATH in a folder that can be written, or postgres://USER:PASSWORD@HOST/NAME.";
-    can_start &= chart.note("database", database(settings).await, remedy);
-    can_start &= credentials(&mut chart, settings).await;
-    let http = trackers::Http::new()?;
-    for tracker in &settings.trackers {
-        chart.note(
-            &tracker.label(),
-            tracker.check(&http).await,
+    let has_database = list.add(
+        "database",
+        check_database(settings).await,
+        "FIRSTLOOK_DATABASE_URL is sqlite://PATH in a folder that can be written, or postgres://USER:PASSWORD@HOST/NAME.",
+    );
+    let has_credentials = check_credentials(&mut list, settings).await;
+    for tracker in Tracker::all(&settings.trackers)? {
+        list.add(
+            &tracker.name(),
+            tracker.check().await,
             "Check its kind, url and product in the settings; it must answer without a login.",
         );
     }
-    if can_start {
-        repositories(&mut chart, &*setup.engine().await?).await?;
+    if has_rules && has_database && has_credentials {
+        check_repositories(&mut list, &setup).await?;
     }
-    Ok(chart.all_well)
+    Ok(list.exit)
 }
 
-fn addresses(settings: &Settings) -> anyhow::Result<String> {
-    for address in [
+fn check_secret(settings: &Settings) -> CheckResult {
+    ensure!(settings.github.webhook_secret.is_some(), "not set");
+    Ok("set".into())
+}
+
+fn check_addresses(settings: &Settings) -> CheckResult {
+    let addresses = [
         Some(&settings.listen),
         settings.admin_listen.as_ref(),
         settings.metrics_listen.as_ref(),
-    ]
-    .into_iter()
-    .flatten()
-    {
-        std::net::ToSocketAddrs::to_socket_addrs(address)
+    ];
+    for address in addresses.into_iter().flatten() {
+        address
+            .to_socket_addrs()
             .with_context(|| format!("`{address}` is no address"))?;
     }
-    let is_taken = std::net::TcpListener::bind(&settings.listen).is_err();
-    Ok(format!(
-        "the webhook is on {}{}",
-        settings.listen,
-        if is_taken {
-            ", which is in use: by firstlook, or else set FIRSTLOOK_LISTEN"
-        } else {
-            ""
-        }
-    ))
+    let mut found = format!("the webhook is on {}", settings.listen);
+    if TcpListener::bind(&settings.listen).is_err() {
+        found += ", which is in use: by firstlook, or else set FIRSTLOOK_LISTEN";
+    }
+    Ok(found)
 }
 
-async fn database(settings: &Settings) -> anyhow::Result<String> {
+fn check_rules(setup: &Setup) -> CheckResult {
+    let rules = setup.rules()?;
+    let problems = examples::check(&rules);
+    ensure!(problems.is_empty(), Problems(problems));
+    setup.model()?;
+    Ok(count(rules.signatures.len(), "signature"))
+}
+
+async fn check_database(settings: &Settings) -> CheckResult {
     let url = settings.database_url();
     let store = Store::open(&url).await?;
     store.check().await?;
-    let parked = store.failures(PARKED_AFTER).await?.len();
+    let parked = store.parked_jobs().await?.len();
     ensure!(
         parked == 0,
         "{} parked; `firstlook parked` says why",
@@ -148,13 +146,18 @@ async fn database(settings: &Settings) -> anyhow::Result<String> {
     })
 }
 
-async fn credentials(chart: &mut Chart<impl Write>, settings: &Settings) -> bool {
-    let github = match GitHub::new(&settings.github)
-        .and_then(|github| github.require_credentials().map(|()| github))
-    {
+fn github_with_credentials(settings: &Settings) -> anyhow::Result<GitHub> {
+    let github = GitHub::new(&settings.github)?;
+    github.require_credentials()?;
+    Ok(github)
+}
+
+/// Says whether GitHub accepts them.
+async fn check_credentials(list: &mut Checklist<impl Write>, settings: &Settings) -> bool {
+    let github = match github_with_credentials(settings) {
         Ok(github) => github,
         Err(error) => {
-            return chart.note(
+            return list.add(
                 "credentials",
                 Err(error),
                 "docs/setup.md shows how to get them.",
@@ -173,105 +176,100 @@ async fn credentials(chart: &mut Chart<impl Write>, settings: &Settings) -> bool
         Err(github::Error::Unauthorized(_)) => "The token is wrong or has expired; make a new one.",
         _ => "A token that cannot ask who it is needs FIRSTLOOK_GITHUB__LOGIN.",
     };
-    if !chart.note("credentials", login.map_err(Into::into), remedy) {
+    if !list.add("credentials", login.map_err(Into::into), remedy) {
         return false;
     }
     if github.is_app()
         && let Ok(app) = github.app().await
     {
-        let has = |(name, level): &(&str, &str)| {
-            app.permissions
-                .get(*name)
-                .is_some_and(|given| given == level || given == "write")
-        };
-        let lacking: Vec<_> = PERMISSIONS
-            .iter()
-            .filter(|needed| !has(needed))
-            .map(|(name, level)| format!("{name}: {level}"))
-            .collect();
-        let outcome = if lacking.is_empty() {
-            Ok("enough".into())
-        } else {
-            Err(anyhow!("lacks {}", lacking.join(", ")))
-        };
-        chart.note(
-            "App permissions",
-            outcome,
-            "Grant them under the App's Permissions & events, then accept them in each installation.",
-        );
-        let lacking: Vec<_> = EVENTS
-            .into_iter()
-            .filter(|event| !app.events.iter().any(|given| given == event))
-            .collect();
-        let outcome = match lacking.first() {
-            None => Ok("all are subscribed".into()),
-            Some(event) if EVENTS[..ESSENTIAL_EVENTS].contains(event) => {
-                Err(anyhow!("not subscribed to {}", lacking.join(", ")))
-            }
-            Some(_) => Ok(format!(
-                "enough; with {} too, changes would be noticed at once",
-                lacking.join(", ")
-            )),
-        };
-        chart.note(
+        list.add("App permissions", check_permissions(&app), "Grant them under the App's Permissions & events, then accept them in each installation.");
+        list.add(
             "App events",
-            outcome,
+            check_events(&app),
             "Tick them under the App's Permissions & events.",
         );
-        let installed = github
-            .installations()
-            .await
-            .map_err(Into::into)
-            .and_then(|found| match found.len() {
-                0 => Err(anyhow!("none")),
-                found => Ok(found.to_string()),
-            });
-        chart.note(
+        list.add(
             "installations",
-            installed,
+            check_installations(&github).await,
             "Install the App on a repository, from the App's settings.",
         );
     }
     true
 }
 
-async fn repositories(chart: &mut Chart<impl Write>, engine: &Engine) -> anyhow::Result<()> {
-    let known = engine
-        .store
-        .sources()
-        .await?
+fn check_permissions(app: &App) -> CheckResult {
+    let mut lacking = Vec::new();
+    for (name, level) in PERMISSIONS {
+        let given = app.permissions.get(name).map(String::as_str);
+        if given != Some(level) && given != Some("write") {
+            lacking.push(format!("{name}: {level}"));
+        }
+    }
+    ensure!(lacking.is_empty(), "lacks {}", lacking.join(", "));
+    Ok("enough".into())
+}
+
+fn check_events(app: &App) -> CheckResult {
+    let is_lacking = |event: &&str| !app.events.iter().any(|given| given == event);
+    let lacking = ESSENTIAL_EVENTS
         .into_iter()
-        .filter(|source| !source.is_tracker())
-        .map(|source| source.name);
-    let names = engine
-        .settings
-        .repositories
-        .iter()
-        .cloned()
-        .chain(known)
-        .unique()
-        .collect_vec();
+        .chain(USEFUL_EVENTS)
+        .filter(is_lacking)
+        .join(", ");
+    if ESSENTIAL_EVENTS.iter().any(is_lacking) {
+        bail!("not subscribed to {lacking}");
+    }
+    Ok(if lacking.is_empty() {
+        "all are subscribed".into()
+    } else {
+        format!("enough; with {lacking} too, changes would be noticed at once")
+    })
+}
+
+async fn check_installations(github: &GitHub) -> CheckResult {
+    let installations = github.installations().await?;
+    ensure!(!installations.is_empty(), "none");
+    Ok(installations.len().to_string())
+}
+
+async fn check_repositories(list: &mut Checklist<impl Write>, setup: &Setup) -> anyhow::Result<()> {
+    let engine = setup.engine().await?;
+    let mut names = setup.settings.repositories.clone();
+    names.extend(
+        engine
+            .store
+            .repositories()
+            .await?
+            .into_iter()
+            .map(|source| source.name),
+    );
     if names.is_empty() {
-        chart.note(
+        list.add(
             "repositories",
             Ok("none is known yet; FIRSTLOOK_REPOSITORIES names some to check".into()),
             "",
         );
     }
-    for name in names {
-        let outcome = async {
-            let config = engine.config(&engine.source_named(&name).await?).await?;
-            ensure!(config.problems.is_empty(), "{}", config.problems.join("; "));
-            Ok(format!(
-                "{} in force",
-                count(config.rules.signatures.len(), "signature")
-            ))
-        };
-        chart.note(
-            &name,
-            outcome.await,
+    for name in names.iter().unique() {
+        list.add(
+            name,
+            check_repository(&engine, name).await,
             "The credentials must reach the repository, and its .github/firstlook.toml must pass `rules check`.",
         );
     }
     Ok(())
+}
+
+async fn check_repository(engine: &Engine, name: &str) -> CheckResult {
+    let source = engine.sources.named(name).await?;
+    let config = engine.configs.get(&source).await?;
+    ensure!(
+        config.problems().is_empty(),
+        "{}",
+        config.problems().join("; ")
+    );
+    Ok(format!(
+        "{} in force",
+        count(config.rules.signatures.len(), "signature")
+    ))
 }

@@ -2,8 +2,8 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::Context;
 
-use super::{Setup, input};
-use crate::{duplicates::fit::fit, insights::backtest};
+use super::{exit::Exit, input, setup::Setup};
+use crate::{duplicates::fit::fit, tools::backtest};
 
 /// Fit the duplicate search's weights to histories, and print them for FIRSTLOOK_WEIGHTS
 #[derive(clap::Args)]
@@ -13,8 +13,9 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-pub fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
-    let (rules, mut examples) = (setup.rules()?, Vec::new());
+pub fn run(args: &Args, setup: &Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
+    let rules = setup.rules()?;
+    let mut examples = Vec::new();
     for file in &args.files {
         examples.extend(backtest::examples(&input::history(file)?, &rules));
     }
@@ -30,5 +31,5 @@ pub fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<boo
         examples.len(),
         toml::to_string(&model)?
     )?;
-    Ok(true)
+    Ok(Exit::Success)
 }

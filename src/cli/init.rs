@@ -1,12 +1,15 @@
-use std::{io::Write, path::PathBuf};
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, anyhow, ensure};
 use itertools::Itertools;
 
-use super::setup::read;
+use super::{exit::Exit, setup::read};
 use crate::{
-    insights::init,
     report::template::{FOLDER, SINGLE_FILES, Templates},
+    tools::init,
 };
 
 /// Print starter rules from a checkout's issue forms and templates
@@ -17,38 +20,23 @@ pub struct Args {
     path: PathBuf,
 }
 
-pub fn run(args: Args, out: &mut impl Write) -> anyhow::Result<bool> {
+pub fn run(args: &Args, out: &mut impl Write) -> anyhow::Result<Exit> {
+    let shown_path = args.path.display();
     let root = args
         .path
         .canonicalize()
-        .with_context(|| format!("cannot read {}", args.path.display()))?;
+        .with_context(|| format!("cannot read {shown_path}"))?;
     ensure!(
         root.is_dir(),
-        "{} is a file; name the checkout's folder",
-        args.path.display()
+        "{shown_path} is a file; name the checkout's folder"
     );
-    let places = SINGLE_FILES
-        .into_iter()
-        .chain([FOLDER])
-        .flat_map(|place| [root.join(place), root.join(place.to_lowercase())]);
-    let mut files = Vec::new();
-    for place in places
-        .filter_map(|place| place.canonicalize().ok())
-        .unique()
-    {
-        match place.is_dir() {
-            true => files.extend(
-                place
-                    .read_dir()?
-                    .map_ok(|entry| entry.path())
-                    .collect::<Result<Vec<_>, _>>()?
-                    .into_iter()
-                    .sorted(),
-            ),
-            false => files.push(place),
-        }
+    let files = template_files(&root)?;
+    if files.is_empty() {
+        tracing::warn!("{shown_path} has no {FOLDER}, so these rules define no fields");
     }
-    let (mut templates, mut texts) = (Templates::default(), String::new());
+
+    let mut templates = Templates::default();
+    let mut texts = String::new();
     for file in files.iter().filter(|file| file.is_file()) {
         let text = read(file)?;
         templates
@@ -56,20 +44,32 @@ pub fn run(args: Args, out: &mut impl Write) -> anyhow::Result<bool> {
             .map_err(|reason| anyhow!("{} is no issue form: {reason}", file.display()))?;
         texts += &text;
     }
-    if files.is_empty() {
-        tracing::warn!(
-            "{} has no {FOLDER}, so these rules define no fields",
-            args.path.display()
-        );
-    }
+    let project = root.file_name().unwrap_or_default().to_string_lossy();
     write!(
         out,
         "{}",
-        init::rules(
-            &templates.questions,
-            &texts,
-            &root.file_name().unwrap_or_default().to_string_lossy()
-        )
+        init::rules(&templates.questions, &texts, &project)
     )?;
-    Ok(true)
+    Ok(Exit::Success)
+}
+
+fn template_files(root: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut places = Vec::new();
+    for name in SINGLE_FILES.into_iter().chain([FOLDER]) {
+        places.extend(root.join(name).canonicalize());
+        places.extend(root.join(name.to_lowercase()).canonicalize());
+    }
+    let mut files = Vec::new();
+    for place in places.into_iter().unique() {
+        if place.is_dir() {
+            let entries: Vec<PathBuf> = place
+                .read_dir()?
+                .map_ok(|entry| entry.path())
+                .try_collect()?;
+            files.extend(entries.into_iter().sorted());
+        } else {
+            files.push(place);
+        }
+    }
+    Ok(files)
 }

@@ -7,14 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use regex::regex;
 use serde_json::Value;
 
-use regex::regex;
-
 use crate::{
+    model::Issue,
     report::archive::{Format, HEAD_BYTES},
     text,
-    thread::Issue,
 };
 
 /// A longer text is a log, and is streamed.
@@ -26,58 +25,66 @@ pub enum Input {
     Log(Box<dyn Read>),
 }
 
-/// The file's first bytes, and a reader of all of it. `-` is standard input.
-fn open(path: &Path, head_bytes: u64) -> anyhow::Result<(Vec<u8>, Box<dyn Read>)> {
-    let peek = || {
-        let mut reader: Box<dyn Read> = if path == Path::new("-") {
-            Box::new(io::stdin())
-        } else {
-            Box::new(File::open(path)?)
-        };
-        let mut head = Vec::new();
-        reader.by_ref().take(head_bytes).read_to_end(&mut head)?;
-        io::Result::Ok((
-            head.clone(),
-            Box::new(Cursor::new(head).chain(reader)) as Box<dyn Read>,
-        ))
-    };
-    peek().with_context(|| format!("cannot read {}", path.display()))
+/// A file whose first bytes have been read, and which can still be read from its start.
+struct PeekedFile {
+    head: Vec<u8>,
+    whole: Box<dyn Read>,
 }
 
-fn format_of(head: &[u8]) -> Format {
-    Format::of(&head[..head.len().min(HEAD_BYTES as usize)])
+impl PeekedFile {
+    /// `-` is standard input.
+    fn open(path: &Path, head_bytes: u64) -> anyhow::Result<Self> {
+        let unreadable = || format!("cannot read {}", path.display());
+        let mut rest: Box<dyn Read> = if path == Path::new("-") {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path).with_context(unreadable)?)
+        };
+        let mut head = Vec::new();
+        rest.by_ref()
+            .take(head_bytes)
+            .read_to_end(&mut head)
+            .with_context(unreadable)?;
+        let whole = Box::new(Cursor::new(head.clone()).chain(rest));
+        Ok(Self { head, whole })
+    }
+
+    fn format(&self) -> Format {
+        Format::of(&self.head[..self.head.len().min(HEAD_BYTES as usize)])
+    }
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Input> {
     let name = path.to_string_lossy().to_lowercase();
-    let is_named = |endings: &[&str]| {
-        endings
-            .iter()
-            .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
-    };
-    if is_named(&[".json", ".jsonl", ".ndjson"]) {
-        return issues(path).map(Input::Issues);
+    match name.trim_end_matches(".gz").rsplit_once('.') {
+        Some((_, "json" | "jsonl" | "ndjson")) => return Ok(Input::Issues(issues(path)?)),
+        Some((_, "log")) => return Ok(Input::Log(PeekedFile::open(path, HEAD_BYTES)?.whole)),
+        _ => {}
     }
-    if is_named(&[".log"]) {
-        return Ok(Input::Log(open(path, 1)?.1));
+    let file = PeekedFile::open(path, LONGEST_REPORT + 1)?;
+    if file.format() != Format::Text {
+        return Ok(Input::Log(file.whole));
     }
-    let (head, reader) = open(path, LONGEST_REPORT + 1)?;
-    if format_of(&head) != Format::Text {
-        return Ok(Input::Log(reader));
-    }
-    let opening = text::read(head.as_slice())?;
-    let is_json = regex!(r#"\A\s*\[?\s*\{\s*"[^"]*"\s*:"#).is_match(&opening);
-    // A log may be JSON Lines too, but has no titles or bodies.
-    let first = || {
-        serde_json::Deserializer::from_str(opening.trim_start().trim_start_matches('['))
-            .into_iter::<Value>()
-            .next()
-    };
-    Ok(match is_json.then(first).flatten() {
-        Some(Ok(first)) if is_issue(&first) => Input::Issues(parse(path, &text::read(reader)?)?),
-        _ if head.len() as u64 > LONGEST_REPORT => Input::Log(reader),
-        _ => Input::Report(opening),
+    let opening = text::read(file.head.as_slice())?;
+    Ok(if starts_with_issue(&opening) {
+        Input::Issues(parse(path, &text::read(file.whole)?)?)
+    } else if file.head.len() as u64 > LONGEST_REPORT {
+        Input::Log(file.whole)
+    } else {
+        Input::Report(opening)
     })
+}
+
+/// A log may be JSON Lines too, but has no titles or bodies.
+fn starts_with_issue(text: &str) -> bool {
+    if !regex!(r#"\A\s*\[?\s*\{\s*"[^"]*"\s*:"#).is_match(text) {
+        return false;
+    }
+    let objects = text.trim_start().trim_start_matches('[');
+    let first = serde_json::Deserializer::from_str(objects)
+        .into_iter::<Value>()
+        .next();
+    matches!(first, Some(Ok(value)) if is_issue(&value))
 }
 
 fn is_issue(value: &Value) -> bool {
@@ -86,40 +93,31 @@ fn is_issue(value: &Value) -> bool {
 
 /// The issues in a file of JSON or JSON Lines, which may be gzipped.
 pub fn issues(path: &Path) -> anyhow::Result<Vec<Issue>> {
-    let (head, reader) = open(path, HEAD_BYTES)?;
-    let json = if format_of(&head) == Format::Gzip {
-        text::read(flate2::read::MultiGzDecoder::new(reader))
+    let file = PeekedFile::open(path, HEAD_BYTES)?;
+    let json = if file.format() == Format::Gzip {
+        text::read(flate2::read::MultiGzDecoder::new(file.whole))
     } else {
-        text::read(reader)
+        text::read(file.whole)
     };
-    parse(
-        path,
-        &json.with_context(|| format!("cannot read {}", path.display()))?,
-    )
+    let json = json.with_context(|| format!("cannot read {}", path.display()))?;
+    parse(path, &json)
 }
 
 /// The same as a history: without pull requests, and with a number for each issue.
 pub fn history(path: &Path) -> anyhow::Result<Vec<Issue>> {
-    let numbered = |(position, issue): (i64, Issue)| Issue {
-        number: if issue.number == 0 {
-            position
-        } else {
-            issue.number
-        },
-        ..issue
-    };
-    Ok((1..)
-        .zip(issues(path)?)
-        .map(numbered)
-        .filter(|issue| issue.pull_request.is_none())
-        .collect())
+    let mut history = issues(path)?;
+    for (position, issue) in (1..).zip(&mut history) {
+        if issue.number == 0 {
+            issue.number = position;
+        }
+    }
+    history.retain(|issue| !issue.is_pull_request());
+    Ok(history)
 }
 
 fn parse(path: &Path, json: &str) -> anyhow::Result<Vec<Issue>> {
-    let (mut values, mut issues) = (
-        serde_json::Deserializer::from_str(json).into_iter::<Value>(),
-        Vec::new(),
-    );
+    let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
+    let mut issues = Vec::new();
     loop {
         let start = json.len() - json[values.byte_offset()..].trim_start().len();
         let place = || {

@@ -3,10 +3,13 @@
 mod action;
 mod backtest;
 mod diagnose;
+mod diagnosis_view;
 mod doctor;
+mod exit;
 mod fit;
 mod init;
 mod input;
+mod job_summary;
 mod parked;
 mod rules;
 mod serve;
@@ -14,6 +17,7 @@ mod setup;
 mod show;
 mod sweep;
 mod sync;
+mod tell;
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -24,7 +28,10 @@ use std::{
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use self::setup::Setup;
+use self::{
+    exit::{Exit, is_closed_pipe, print_error},
+    setup::{Setup, block_on},
+};
 use crate::settings::{LogFormat, Settings};
 
 /// A triage bot for GitHub issues: labels, known failures, duplicates, commands and stale sweeps.
@@ -73,95 +80,60 @@ enum Command {
     },
 }
 
-/// Standard output, without colour where that is not wanted.
-fn stdout() -> impl Write {
-    io::BufWriter::new(anstream::stdout())
-}
-
-fn complain(error: &anyhow::Error) {
-    let (bad, causes) = (show::BAD, error.chain().map(ToString::to_string));
-    // Many libraries repeat their cause in their own message.
-    let message = causes.reduce(|text, cause| {
-        if text.contains(&cause) {
-            text
-        } else {
-            format!("{text}: {cause}")
-        }
-    });
-    writeln!(
-        anstream::stderr(),
-        "{bad}error:{bad:#} {}",
-        message.unwrap_or_default()
-    )
-    .ok();
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
-
 pub fn main() -> ExitCode {
     match run(Cli::parse()) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
+        Ok(Exit::Success) => ExitCode::SUCCESS,
+        Ok(Exit::Failure) => ExitCode::FAILURE,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            complain(&error);
+            print_error(&error);
             ExitCode::FAILURE
         }
     }
 }
 
-/// `Ok(false)` is a failure that has been reported already.
-fn run(cli: Cli) -> anyhow::Result<bool> {
+fn run(cli: Cli) -> anyhow::Result<Exit> {
     let mut settings = Settings::load(cli.config.as_deref())?;
     settings.rules = cli.rules.or(settings.rules);
-    start_logging(
-        &settings,
-        matches!(cli.command, Command::Serve(_) | Command::Action(_)),
-    );
-    let (setup, out) = (Setup { settings }, &mut stdout());
-    let outcome = match cli.command {
-        Command::Diagnose(args) => diagnose::run(args, setup, out),
+    start_logging(settings.log_format, &cli.command);
+    let setup = Setup { settings };
+    // This drops the colours where they are not wanted.
+    let out = &mut io::BufWriter::new(anstream::stdout());
+    let ended = match cli.command {
+        Command::Diagnose(args) => diagnose::run(&args, setup, out),
         Command::Serve(args) => block_on(serve::run(args, setup)),
         Command::Action(args) => block_on(action::run(args, setup)),
-        Command::Backtest(args) => backtest::run(args, setup, out),
+        Command::Backtest(args) => backtest::run(&args, &setup, out),
         Command::Sync(args) => block_on(sync::run(args, setup, out)),
         Command::Sweep(args) => block_on(sweep::run(args, setup, out)),
         Command::Rules(command) => rules::run(command, setup, out),
-        Command::Init(args) => init::run(args, out),
+        Command::Init(args) => init::run(&args, out),
         Command::Doctor => block_on(doctor::run(setup, out)),
         Command::Parked(args) => block_on(parked::run(args, setup, out)),
-        Command::Fit(args) => fit::run(args, setup, out),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "firstlook", &mut script);
-            out.write_all(&script).map(|()| true).map_err(Into::into)
-        }
+        Command::Fit(args) => fit::run(&args, &setup, out),
+        Command::Completions { shell } => print_completions(shell, out),
     };
     let flushed = out.flush();
-    if outcome? {
-        Ok(flushed.map(|()| true)?)
-    } else {
-        Ok(false)
+    let exit = ended?;
+    // A closed pipe must not turn a failure into a success.
+    if exit == Exit::Success {
+        flushed?;
     }
+    Ok(exit)
 }
 
-/// Commands on files never start a runtime.
-fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome
+fn print_completions(shell: clap_complete::Shell, out: &mut impl Write) -> anyhow::Result<Exit> {
+    // `generate` would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "firstlook", &mut script);
+    out.write_all(&script)?;
+    Ok(Exit::Success)
 }
 
-fn start_logging(settings: &Settings, is_daemon: bool) {
-    let default = if is_daemon {
-        "firstlook=info"
-    } else {
-        "firstlook=warn"
+fn start_logging(format: LogFormat, command: &Command) {
+    let default = match command {
+        Command::Serve(_) | Command::Action(_) => "firstlook=info",
+        _ => "firstlook=warn",
     };
     let filter = EnvFilter::try_from_env("FIRSTLOOK_LOG").unwrap_or_else(|_| default.into());
     let logs = tracing_subscriber::fmt()
@@ -169,10 +141,9 @@ fn start_logging(settings: &Settings, is_daemon: bool) {
         .with_writer(io::stderr)
         .with_target(false)
         .log_internal_errors(false);
-    match settings.log_format {
+    let wants_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    match format {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
-        LogFormat::Text => logs
-            .with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
-            .init(),
+        LogFormat::Text => logs.with_ansi(wants_colour).init(),
     }
 }

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use super::{Setup, show};
+use super::{exit::Exit, setup::Setup, show};
 use crate::text::count;
 
 /// List the work that keeps failing, or retry it
@@ -11,26 +11,21 @@ pub struct Args {
     retry: bool,
 }
 
-pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
+pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     let engine = setup.without_new_database().engine().await?;
-    let parked = engine
-        .store
-        .failures(crate::store::jobs::PARKED_AFTER)
-        .await?;
+    let parked = engine.store.parked_jobs().await?;
     if args.retry {
+        let retried = engine.store.retry_failing().await?;
         writeln!(
             out,
             "{} will be tried again.",
-            count(engine.store.retry_failing().await? as usize, "job")
+            count(retried as usize, "job")
         )?;
     } else if parked.is_empty() {
         writeln!(out, "Nothing is parked.")?;
     } else {
-        writeln!(
-            out,
-            "{}",
-            show::table(["Work", "Last error"], parked.into_iter().map(Into::into))
-        )?;
+        let rows = parked.into_iter().map(|job| [job.name, job.error]);
+        writeln!(out, "{}", show::table(["Work", "Last error"], rows))?;
     }
-    Ok(true)
+    Ok(Exit::Success)
 }

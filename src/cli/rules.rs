@@ -3,28 +3,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Context;
-use itertools::Itertools;
-use rayon::prelude::*;
-
 use super::{
-    Setup, block_on, input,
-    setup::{self, repository_name},
+    exit::Exit,
+    input,
+    setup::{self, Setup, block_on},
     show::{self, BAD, GOOD},
-    sync::sync,
+    tell,
 };
 use crate::{
     diagnosis::examples,
-    engine::Intent,
-    history::{Outcome, Record},
-    insights::suggest::suggest,
-    report::template::Templates,
-    rules::{
-        REPOSITORY_FILE, Rules,
-        problem::{Problems, hint},
+    report::{secrets, template::Templates},
+    rules::{REPOSITORY_FILE, Rules, problem::Problems},
+    text::count,
+    tools::{
+        changes::{self, ChangeKind},
+        suggest::suggest,
     },
-    store::{Detail, Select},
-    text::{clip, count},
 };
 
 #[derive(clap::Subcommand)]
@@ -49,18 +43,10 @@ pub enum Command {
         json: bool,
     },
     /// List the open issues that a signature explains, and with --apply, tell them
-    Tell {
-        #[arg(value_name = "OWNER/REPO", value_parser = repository_name)]
-        repository: String,
-        /// The signature's id
-        signature: String,
-        /// Post or update the diagnosis on each
-        #[arg(long)]
-        apply: bool,
-    },
+    Tell(tell::Args),
 }
 
-pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
+pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     match command {
         Command::Check {
             file,
@@ -74,15 +60,11 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
                 setup.settings.rules = Some(REPOSITORY_FILE.into());
             }
             let Some(rules) = check(&setup, out)? else {
-                return Ok(false);
+                return Ok(Exit::Failure);
             };
             if let Some(history) = against {
-                replay(
-                    &history,
-                    &Rules::compile(&setup::stack(base.as_deref())?)?,
-                    &rules,
-                    out,
-                )?;
+                let before = Rules::compile(&setup::stack(base.as_deref())?)?;
+                print_changes(&history, &before, &rules, out)?;
             }
         }
         Command::Suggest { file, json } => {
@@ -95,181 +77,91 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
                 writeln!(out, "# No error line recurs in the unexplained issues.")?;
             }
             for suggestion in suggestions {
-                writeln!(
-                    out,
-                    "{}",
-                    if json {
-                        serde_json::to_string(&suggestion)?
-                    } else {
-                        suggestion.to_toml()
-                    }
-                )?;
+                let text = if json {
+                    serde_json::to_string(&suggestion)?
+                } else {
+                    suggestion.to_toml()
+                };
+                writeln!(out, "{text}")?;
             }
         }
-        Command::Tell {
-            repository,
-            signature,
-            apply,
-        } => block_on(tell(setup, &repository, &signature, apply, out))?,
+        Command::Tell(args) => block_on(tell::run(&args, &setup, out))?,
     }
-    Ok(true)
+    Ok(Exit::Success)
 }
 
-/// The rules, if they have no mistake.
+/// Prints what is wrong with the rules, and returns them if nothing is.
 fn check(setup: &Setup, out: &mut impl Write) -> anyhow::Result<Option<Rules>> {
-    let (rules, problems) = match setup.rules().map_err(anyhow::Error::downcast) {
+    let problems = match setup.rules() {
         Ok(rules) => {
             let problems = examples::check(&rules);
-            (Some(rules), problems)
+            if problems.is_empty() {
+                print_counts(&rules, setup.settings.rules.as_deref(), out)?;
+                return Ok(Some(rules));
+            }
+            Problems(problems)
         }
-        Err(Ok(Problems(problems))) => (None, problems),
-        Err(Err(unreadable)) => return Err(unreadable),
+        // Any other error means that a file could not be read.
+        Err(error) => error.downcast::<Problems>()?,
     };
-    let Some(rules) = rules.filter(|_| problems.is_empty()) else {
-        problems
-            .iter()
-            .try_for_each(|problem| writeln!(out, "{}", show::plain(&problem.to_string())))?;
-        writeln!(out, "{BAD}{}{BAD:#}", count(problems.len(), "mistake"))?;
-        return Ok(None);
-    };
-    let examples = rules
-        .signatures
-        .iter()
-        .map(|signature| signature.spec.examples.len() + signature.spec.counter_examples.len())
-        .sum();
-    let counts = [
-        (rules.signatures.len(), "signature"),
-        (rules.fields.len(), "field"),
-        (examples, "example"),
-    ];
-    let name = setup.settings.rules.as_ref().map_or_else(
-        || "the built-in pack".into(),
-        |path| path.display().to_string(),
-    );
-    writeln!(
-        out,
-        "{GOOD}ok{GOOD:#}: {} ({name})",
-        counts.map(|(n, noun)| count(n, noun)).join(", ")
-    )?;
-    Ok(Some(rules))
+    let messages = problems.messages();
+    for message in &messages {
+        writeln!(out, "{}", show::plain(message))?;
+    }
+    writeln!(out, "{BAD}{}{BAD:#}", count(messages.len(), "mistake"))?;
+    Ok(None)
 }
 
-fn replay(
+fn print_counts(rules: &Rules, file: Option<&Path>, out: &mut impl Write) -> std::io::Result<()> {
+    let mut examples = 0;
+    for signature in &rules.signatures {
+        examples += signature.spec.examples.len() + signature.spec.counter_examples.len();
+    }
+    let counts = [
+        count(rules.signatures.len(), "signature"),
+        count(rules.fields.len(), "field"),
+        count(examples, "example"),
+    ];
+    let name = match file {
+        Some(path) => path.display().to_string(),
+        None => "the built-in pack".into(),
+    };
+    writeln!(out, "{GOOD}ok{GOOD:#}: {} ({name})", counts.join(", "))
+}
+
+fn print_changes(
     history: &Path,
     before: &Rules,
     after: &Rules,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
-    let (issues, templates) = (input::history(history)?, Templates::default());
-    let compare = |issue| {
-        let [old, new] = [before, after].map(|rules| Outcome::read(issue, rules, &templates));
-        let fields = |outcome: &Outcome| {
-            outcome
-                .fields
-                .iter()
-                .map(|(name, value)| format!("{name}={value}"))
-                .join(" ")
-        };
-        let (change, old, new) = match (&old.signature, &new.signature) {
-            (None, Some(new)) => ("gained", String::new(), new.clone()),
-            (Some(old), None) => ("lost", old.clone(), String::new()),
-            (Some(old), Some(new)) if old != new => ("changed", old.clone(), new.clone()),
-            _ if old.fields != new.fields => ("fields", fields(&old), fields(&new)),
-            _ => return None,
-        };
-        Some([
-            format!("#{}", issue.number),
-            change.into(),
-            old,
-            new,
-            clip(&crate::report::secrets::scrubbed(&issue.title, after), 50),
-        ])
-    };
-    let changes: Vec<_> = issues.par_iter().filter_map(compare).collect();
-    let tally = ["gained", "lost", "changed", "fields"]
-        .map(|kind| changes.iter().filter(|row| row[1] == kind).count());
+    let issues = input::history(history)?;
+    let changes = changes::between(before, after, &issues);
+    let count_of = |kind| changes.iter().filter(|change| change.kind == kind).count();
+    let rows = changes.iter().map(|change| {
+        [
+            format!("#{}", change.issue.number),
+            change.kind.name().into(),
+            change.before.clone(),
+            change.after.clone(),
+            show::title_cell(&secrets::scrubbed(&change.issue.title, after)),
+        ]
+    });
     if !changes.is_empty() {
         writeln!(
             out,
             "\n{}\n",
-            show::table(["Issue", "Change", "Before", "After", "Title"], changes)
+            show::table(["Issue", "Change", "Before", "After", "Title"], rows)
         )?;
     }
-    let [gained, lost, changed, fields] = tally;
-    Ok(writeln!(
+    writeln!(
         out,
-        "Of {}: {gained} gained, {lost} lost, {changed} changed, {fields} with other fields.",
-        count(issues.len(), "issue")
-    )?)
-}
-
-async fn tell(
-    setup: Setup,
-    repository: &str,
-    id: &str,
-    apply: bool,
-    out: &mut impl Write,
-) -> anyhow::Result<()> {
-    let engine = setup.engine().await?;
-    if apply {
-        engine.github.require_credentials()?;
-    }
-    let source = engine.source_named(repository).await?;
-    let config = engine.config(&source).await?;
-    let ids = config
-        .rules
-        .signatures
-        .iter()
-        .map(|signature| signature.spec.id.as_str());
-    config.rules.signature(id).with_context(|| {
-        format!(
-            "the rules of {repository} have no signature `{id}`; {}",
-            hint(id, ids)
-        )
-    })?;
-    sync(&engine, &source).await?;
-    let shows_it = |record: &Record| {
-        Outcome::read(&record.issue, &config.rules, &config.templates)
-            .signature
-            .as_deref()
-            == Some(id)
-    };
-    let explained: Vec<_> = engine
-        .store
-        .history(source.id, Select::Open, Detail::Body)
-        .await?
-        .into_par_iter()
-        .filter(shows_it)
-        .collect();
-    let mut rows = Vec::new();
-    for Record { issue, .. } in explained {
-        let intent = Intent {
-            enrol: true,
-            apply,
-            background: true,
-            ..Intent::default()
-        };
-        let Some(looked) = engine.look(&source, issue.number, intent).await? else {
-            continue;
-        };
-        if !looked.plan.actions.is_empty() {
-            let verb = if looked.applied { "done" } else { "would" };
-            rows.push([
-                format!("#{}", issue.number),
-                clip(&issue.title, 50),
-                format!("{verb}: {}", looked.plan.actions.iter().join("; ")),
-            ]);
-        }
-    }
-    match rows.is_empty() {
-        true => writeln!(out, "No open issue is waiting to be told of `{id}`.")?,
-        false => writeln!(
-            out,
-            "{}{}",
-            show::table(["Issue", "Title", "Plan"], rows),
-            if apply { "" } else { "\n\n--apply tells them." }
-        )?,
-    }
-    engine.store.close().await;
+        "Of {}: {} gained, {} lost, {} changed, {} with other fields.",
+        count(issues.len(), "issue"),
+        count_of(ChangeKind::Gained),
+        count_of(ChangeKind::Lost),
+        count_of(ChangeKind::Changed),
+        count_of(ChangeKind::Fields),
+    )?;
     Ok(())
 }

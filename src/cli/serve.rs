@@ -1,10 +1,10 @@
 use anyhow::Context;
 use secrecy::ExposeSecret;
 
-use super::Setup;
+use super::{exit::Exit, setup::Setup};
 use crate::{
     github::{GitHub, webhook::Verifier},
-    service,
+    server,
 };
 
 /// Run the webhook service, with its timers and the maintainers' pages
@@ -15,19 +15,19 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<bool> {
+pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<Exit> {
     setup.settings.dry_run |= args.dry_run;
-    let secret = setup
-        .settings
+    let settings = &setup.settings;
+    let secret = settings
         .github
         .webhook_secret
         .as_ref()
-        .map(ExposeSecret::expose_secret)
-        .filter(|secret| !secret.trim().is_empty());
-    let hint = "set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret; without one, anyone could send deliveries";
-    let verifier = Verifier::new(secret.context(hint)?);
-    GitHub::new(&setup.settings.github)?.require_credentials()?;
-    service::serve(setup.engine().await?, verifier)
-        .await
-        .map(|()| true)
+        .map(ExposeSecret::expose_secret);
+    let secret = secret.filter(|secret| !secret.trim().is_empty()).context(
+        "set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret; without one, anyone could send deliveries",
+    )?;
+    // This is checked before a database is created.
+    GitHub::new(&settings.github)?.require_credentials()?;
+    server::serve(settings, setup.engine().await?, Verifier::new(secret)).await?;
+    Ok(Exit::Success)
 }

@@ -3,7 +3,6 @@
 use std::{fs::File, path::Path, sync::Arc};
 
 use anyhow::Context;
-
 use regex::regex;
 
 use crate::{
@@ -71,9 +70,9 @@ impl Setup {
             .map_err(|reason| anyhow::anyhow!("{} holds no weights: {reason}", path.display()))
     }
 
-    pub async fn engine(self) -> anyhow::Result<Arc<Engine>> {
-        let (stack, model) = (self.stack()?, self.model()?);
-        Engine::new(self.settings, stack, model).await.map(Arc::new)
+    pub async fn engine(&self) -> anyhow::Result<Arc<Engine>> {
+        let engine = Engine::new(&self.settings, self.stack()?, self.model()?).await?;
+        Ok(Arc::new(engine))
     }
 
     /// For a command that can use a database but should not leave one behind.
@@ -89,8 +88,17 @@ impl Setup {
 
 /// Checks an `owner/repo` argument, which may also be the repository's address.
 pub fn repository_name(argument: &str) -> Result<String, String> {
-    let name = regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+?)(?:\.git)?/?$")
-        .captures(argument);
-    name.map(|name| name[1].into())
-        .ok_or_else(|| "write it as owner/repo".into())
+    let pattern = regex!(r"^(?:https?://[^/]+/)?([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+?)(?:\.git)?/?$");
+    match pattern.captures(argument) {
+        Some(found) => Ok(found[1].into()),
+        None => Err("write it as owner/repo".into()),
+    }
+}
+
+/// Starts a runtime for this work alone, so that commands on files need none.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
 }

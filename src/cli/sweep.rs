@@ -1,14 +1,25 @@
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::ensure;
 use jiff::Timestamp;
 
-use super::{Setup, setup::repository_name, show, sync::sync};
+use super::{
+    exit::Exit,
+    setup::{Setup, repository_name},
+    show,
+    sync::sync,
+};
 use crate::{
-    engine::Intent,
-    plan::lifecycle::{Step, Verdict},
+    engine::{
+        Engine,
+        look::{Look, Writes},
+        sweep::{Survey, Surveyed},
+    },
+    github::pacing::Priority,
+    model::{Source, marker::SweepStep},
+    plan::{lifecycle::SweepVerdict, situation::Occasion},
     rules::REPOSITORY_FILE,
-    text::{clip, count},
+    text::count,
 };
 
 /// How many of the issues that are left alone are listed.
@@ -28,124 +39,148 @@ pub struct Args {
 }
 
 fn time(text: &str) -> Result<Timestamp, jiff::Error> {
-    text.parse()
-        .or_else(|error| format!("{text}T00:00:00Z").parse().map_err(|_| error))
+    match format!("{text}T00:00:00Z").parse() {
+        Ok(midnight) => Ok(midnight),
+        Err(_) => text.parse(),
+    }
 }
 
-fn describe(verdict: &Verdict, now: Timestamp) -> [String; 2] {
-    let (what, why) = match verdict {
-        Verdict::Due { step, since } => {
-            let what = match step {
-                Step::Stale => "mark stale",
-                Step::Rotten => "mark rotten",
-                Step::Close => "close",
-            };
-            (
-                what,
-                format!(
-                    "quiet for {}",
-                    count((now.duration_since(*since).as_hours() / 24) as usize, "day")
-                ),
-            )
-        }
-        Verdict::Revived => ("revive", "it is active again, or was accepted".into()),
-        Verdict::WaitingOnMaintainers => ("leave", "waiting on the maintainers".into()),
-        Verdict::Spared(reason) => ("spare", reason.clone()),
-        Verdict::NotDue { .. } => ("leave", "it has become active".into()),
-    };
-    [what.into(), why]
-}
-
-pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
+pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     let engine = setup.engine().await?;
     if args.apply {
         engine.github.require_credentials()?;
     }
-    let (source, now) = (
-        engine.source_named(&args.repository).await?,
-        args.now.unwrap_or_else(Timestamp::now),
-    );
-    let is_enabled = engine.config(&source).await?.rules.sweep.enabled;
-    let off = format!(
+    let source = engine.sources.named(&args.repository).await?;
+    let now = args.now.unwrap_or_else(Timestamp::now);
+    let is_enabled = engine.configs.get(&source).await?.rules.sweep.enabled;
+    let it_is_off = format!(
         "The sweep is off in {}; `[sweep] enabled = true` in {REPOSITORY_FILE} turns it on",
         source.name
     );
-    ensure!(is_enabled || !args.apply, "nothing was changed. {off}");
+    ensure!(
+        is_enabled || !args.apply,
+        "nothing was changed. {it_is_off}"
+    );
+
     sync(&engine, &source).await?;
-    let mut survey = engine.survey(&source, now).await?;
-    let (due, mut applied): (Vec<_>, _) = (survey.to_change().collect(), 0);
-    for (issue, verdict) in survey
-        .entries
-        .iter_mut()
-        .filter(|(issue, _)| args.apply && due.contains(&issue.number))
-    {
-        let intent = Intent {
-            sweep: true,
-            apply: true,
-            background: true,
-            now: Some(now),
-            ..Intent::default()
-        };
-        let Some(looked) = engine.look(&source, issue.number, intent).await? else {
-            continue;
-        };
-        applied += usize::from(looked.applied && !looked.plan.actions.is_empty());
-        looked
-            .verdict
-            .into_iter()
-            .for_each(|fresh| *verdict = fresh);
-    }
-    let waiting = survey
-        .entries
-        .iter()
-        .filter(|(_, verdict)| *verdict == Verdict::WaitingOnMaintainers)
-        .count();
-    let spared = survey.entries.len() - waiting - survey.to_change().count();
-    survey.entries.sort_by_key(|(issue, verdict)| {
-        (
-            !due.contains(&issue.number),
-            *verdict != Verdict::WaitingOnMaintainers,
-        )
-    });
-    let rows = survey
-        .entries
-        .iter()
-        .take(due.len() + MOST_UNCHANGED)
-        .map(|(issue, verdict)| {
-            let [what, why] = describe(verdict, now);
-            [
-                format!("#{}", issue.number),
-                what,
-                why,
-                clip(&issue.title, 50),
-            ]
-        });
-    if !survey.entries.is_empty() {
+    let mut survey = engine.sweeper.survey(&source, now).await?;
+    let to_change = survey.numbers_to_change().len();
+    // Those to change come first, and those that are spared last.
+    survey
+        .issues
+        .sort_by_key(|surveyed| (!surveyed.verdict.changes_issue(), !is_waiting(surveyed)));
+    let changes = if args.apply {
+        let changed = apply(&engine, &source, &mut survey.issues[..to_change], now).await?;
+        format!("{changed} changed")
+    } else {
+        format!("{to_change} to change")
+    };
+
+    if !survey.issues.is_empty() {
+        let rows = survey
+            .issues
+            .iter()
+            .take(to_change + MOST_UNCHANGED)
+            .map(|surveyed| row(surveyed, now));
         writeln!(
             out,
             "{}\n",
             show::table(["Issue", "Action", "Why", "Title"], rows)
         )?;
     }
-    let changes = if args.apply {
-        format!("{applied} changed")
-    } else {
-        format!("{} to change", due.len())
-    };
-    let left = if survey.left > 0 {
-        format!(", {} left for the next run", survey.left)
-    } else {
-        String::new()
-    };
-    writeln!(
-        out,
-        "{changes}, {waiting} waiting on the maintainers, {spared} spared{left}."
-    )?;
+    print_totals(&changes, &survey, out)?;
     if !is_enabled {
-        writeln!(out, "{off}.")?;
-    } else if !args.apply && !due.is_empty() {
+        writeln!(out, "{it_is_off}.")?;
+    } else if !args.apply && to_change > 0 {
         writeln!(out, "--apply carries it out.")?;
     }
     engine.store.close().await;
-    Ok(true)
+    Ok(Exit::Success)
+}
+
+/// Says how many issues were changed. Each is read again first, which may change its verdict.
+async fn apply(
+    engine: &Engine,
+    source: &Source,
+    issues: &mut [Surveyed],
+    now: Timestamp,
+) -> anyhow::Result<usize> {
+    let mut changed = 0;
+    for surveyed in issues {
+        let look = Look {
+            now,
+            ..Look::new(source, surveyed.issue.number, Occasion::SweepOnly)
+        };
+        let Some(looked) = engine
+            .triager
+            .look(look, Writes::Paced(Priority::Background))
+            .await?
+        else {
+            continue;
+        };
+        if looked.was_applied && !looked.plan.actions().is_empty() {
+            changed += 1;
+        }
+        if let Some(verdict) = looked.plan.sweep_verdict {
+            surveyed.verdict = verdict;
+        }
+    }
+    Ok(changed)
+}
+
+fn is_waiting(surveyed: &Surveyed) -> bool {
+    surveyed.verdict == SweepVerdict::WaitingOnMaintainers
+}
+
+fn row(surveyed: &Surveyed, now: Timestamp) -> [String; 4] {
+    let action = match &surveyed.verdict {
+        SweepVerdict::Due {
+            step: SweepStep::Stale,
+            ..
+        } => "mark stale",
+        SweepVerdict::Due {
+            step: SweepStep::Rotten,
+            ..
+        } => "mark rotten",
+        SweepVerdict::Due {
+            step: SweepStep::Close,
+            ..
+        } => "close",
+        SweepVerdict::Revived => "revive",
+        SweepVerdict::Spared(_) => "spare",
+        SweepVerdict::WaitingOnMaintainers | SweepVerdict::NotDue { .. } => "leave",
+    };
+    let why = match &surveyed.verdict {
+        SweepVerdict::Due { since, .. } => {
+            let days = now.duration_since(*since).as_hours() / 24;
+            format!("quiet for {}", count(days as usize, "day"))
+        }
+        SweepVerdict::Revived => "it is active again, or was accepted".into(),
+        SweepVerdict::Spared(reason) => reason.clone(),
+        SweepVerdict::WaitingOnMaintainers => "waiting on the maintainers".into(),
+        SweepVerdict::NotDue { .. } => "it has become active".into(),
+    };
+    [
+        format!("#{}", surveyed.issue.number),
+        action.into(),
+        why,
+        show::title_cell(&surveyed.issue.title),
+    ]
+}
+
+fn print_totals(changes: &str, survey: &Survey, out: &mut impl Write) -> io::Result<()> {
+    let waiting = survey
+        .issues
+        .iter()
+        .filter(|surveyed| is_waiting(surveyed))
+        .count();
+    let spared = survey.issues.len() - waiting - survey.numbers_to_change().len();
+    write!(
+        out,
+        "{changes}, {waiting} waiting on the maintainers, {spared} spared"
+    )?;
+    if survey.left > 0 {
+        write!(out, ", {} left for the next run", survey.left)?;
+    }
+    writeln!(out, ".")
 }

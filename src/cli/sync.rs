@@ -3,24 +3,22 @@ use std::{
     fs::File,
     io::{BufWriter, Write},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use itertools::Itertools;
 
-use super::{Setup, complain, setup::repository_name};
+use super::{
+    exit::{Exit, print_error},
+    setup::{Setup, repository_name},
+};
 use crate::{
     engine::Engine,
-    github,
-    store::{Detail, Select, Source},
-    text,
-    thread::Issue,
+    jobs::sync_now,
+    model::{Issue, Source},
+    store::{Columns, Selection},
+    text::count,
 };
-
-const MOST_TRIES: u32 = 4;
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// Read a repository's history, and the trackers' bugs, into the store. Nothing is posted
 #[derive(clap::Args)]
@@ -32,111 +30,77 @@ pub struct Args {
     export: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<bool> {
+pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     let engine = setup.engine().await?;
-    let source = engine.source_named(&args.repository).await?;
+    let source = engine.sources.named(&args.repository).await?;
+    let read = sync(&engine, &source).await?;
     writeln!(
         out,
         "{}: read {}.",
         source.name,
-        text::count(sync(&engine, &source).await?, "new or changed issue")
+        count(read, "new or changed issue")
     )?;
     if let Some(path) = &args.export {
-        let count = export(&engine, &source, path)
+        let written = export(&engine, &source, path)
             .await
             .with_context(|| format!("cannot write {}", path.display()))?;
         writeln!(
             out,
             "{}: wrote {}.",
             path.display(),
-            text::count(count, "issue")
+            count(written, "issue")
         )?;
     }
-    let mut all_well = true;
-    for tracker in engine.tracker_sources().await? {
+    let mut exit = Exit::Success;
+    for tracker in engine.sources.watch_trackers().await? {
         match sync(&engine, &tracker).await {
-            Ok(count) => writeln!(
+            Ok(read) => writeln!(
                 out,
                 "{}: read {}.",
                 tracker.name,
-                text::count(count, "new or changed bug")
+                count(read, "new or changed bug")
             )?,
             Err(error) => {
-                complain(&error);
-                all_well = false;
+                print_error(&error);
+                exit = Exit::Failure;
             }
         }
     }
     engine.store.close().await;
-    Ok(all_well)
+    Ok(exit)
 }
 
 /// Syncs to the end, with a progress bar, and says how many items were read.
 pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {human_pos} {msg} {elapsed}")?;
     let bar = ProgressBar::no_length()
         .with_finish(ProgressFinish::AndClear)
-        .with_style(ProgressStyle::with_template(
-            "{prefix} {wide_bar} {human_pos} {msg} {elapsed}",
-        )?);
-    bar.set_prefix(source.name.clone());
-    let (mut tries, mut read) = (0, BTreeSet::new());
-    loop {
-        match engine.sync_step(source).await {
-            Ok(progress) => {
-                tries = 0;
-                read.extend(progress.numbers);
-                // Pull requests take numbers too, so the highest is about the most that there are to read.
-                bar.set_length(
-                    read.last()
-                        .map_or(0, |highest: &i64| highest.unsigned_abs()),
-                );
-                bar.set_position(read.len() as u64);
-                bar.set_message(progress.what);
-                if progress.is_finished {
-                    return Ok(read.len());
-                }
-            }
-            Err(error) => {
-                let wait = match error.downcast_ref() {
-                    Some(github::Error::Unavailable(_)) => Some(Duration::from_secs(1 << tries)),
-                    Some(github::Error::RateLimited { until, .. }) => {
-                        Some(until.duration_since(jiff::Timestamp::now()).unsigned_abs())
-                    }
-                    _ => None,
-                };
-                tries += 1;
-                let Some(wait) = wait.filter(|wait| tries < MOST_TRIES && *wait <= LONGEST_WAIT)
-                else {
-                    return Err(error.context(format!(
-                        "the sync of {} stopped, and resumes when run again",
-                        source.name
-                    )));
-                };
-                tokio::time::sleep(wait).await;
-            }
-        }
-    }
+        .with_style(style)
+        .with_prefix(source.name.clone());
+    let show = |what, read: &BTreeSet<i64>| {
+        // Pull requests take numbers too, so the highest is about the most that there are to read.
+        bar.set_length(read.last().map_or(0, |highest| highest.unsigned_abs()));
+        bar.set_position(read.len() as u64);
+        bar.set_message(what);
+    };
+    Ok(sync_now::sync(&engine.syncer, source, show).await?.len())
 }
 
 async fn export(engine: &Engine, source: &Source, path: &Path) -> anyhow::Result<usize> {
-    let records = engine
+    let mut records = engine
         .store
-        .history(source.id, Select::All, Detail::Body)
+        .history(source.id, Selection::All, Columns::WithBody)
         .await?;
-    let (mut file, count) = (BufWriter::new(File::create(path)?), records.len());
-    for record in records
-        .into_iter()
-        .sorted_by_key(|record| (record.issue.created_at, record.issue.number))
-    {
-        writeln!(
-            file,
-            "{}",
-            serde_json::to_string(&Issue {
-                answered: Some(record.talk.answered),
-                ..record.issue
-            })?
-        )?;
+    records.sort_by_key(|record| (record.issue.created_at, record.issue.number));
+    let written = records.len();
+    let mut file = BufWriter::new(File::create(path)?);
+    for record in records {
+        let issue = Issue {
+            answered: Some(record.activity.answered),
+            ..record.issue
+        };
+        writeln!(file, "{}", serde_json::to_string(&issue)?)?;
     }
     file.flush()?;
-    Ok(count)
+    Ok(written)
 }

@@ -18,6 +18,7 @@ use crate::{
     rules::{Field, FieldKind, Rules, Secret, schema::Role},
 };
 
+#[derive(Clone)]
 pub struct Diagnosis<'r> {
     pub rules: &'r Rules,
     pub fields: Readings,

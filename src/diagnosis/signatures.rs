@@ -40,6 +40,7 @@ pub struct Evidence {
     log_kind: LogKind,
 }
 
+#[derive(Clone)]
 pub struct Link<'r> {
     pub url: &'r str,
     pub title: Option<&'r str>,
@@ -48,6 +49,7 @@ pub struct Link<'r> {
 }
 
 /// A signature that fired.
+#[derive(Clone)]
 pub struct Finding<'r> {
     pub signature: &'r Signature,
     /// Never empty.
@@ -56,7 +58,7 @@ pub struct Finding<'r> {
 }
 
 /// A signature that matched in part.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Miss {
     pub id: String,
     pub reason: String,

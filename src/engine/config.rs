@@ -8,65 +8,156 @@ use std::{
 
 use regex::regex;
 
-use super::Engine;
+use super::per_source::PerSource;
 use crate::{
-    github::{self, Api, FileContents},
-    labels::{Label, RepositoryLabels},
-    plan::marker,
+    github::{self, Api, FileContents, GitHub},
+    model::{
+        Source,
+        labels::{Label, RepositoryLabels},
+    },
     report::template::Templates,
     rules::{
         REPOSITORY_FILE, Rules,
         layers::{Layer, Stack},
-        policy::Mode,
-        problem::{self, Problems},
+        problem::{Problems, RulesText},
     },
-    store::Source,
-    text::{clip, quote::code},
+    store::{Note, Store},
 };
 
 /// How long a change can go unnoticed when its delivery is lost.
 const FRESH_FOR: Duration = Duration::from_secs(600);
 const MOST_INCLUDES: usize = 50;
-const LAST_GOOD_RULES: &str = "rules";
-/// The name of the note that holds the mistakes in a repository's rules, and the key of our issue about them.
-pub const BROKEN_RULES: &str = "broken-rules";
-const SEEN_LABELS: &str = "labels";
-const COMPLAINED: &str = "complained";
 
 /// The text of a repository's rules file and of those that it includes, by path.
 type RuleFiles = BTreeMap<String, String>;
 
+#[derive(Clone)]
+pub struct RulesInForce {
+    pub stack: Stack,
+    pub rules: Arc<Rules>,
+}
+
+impl RulesInForce {
+    pub fn compile(stack: Stack) -> Result<Self, Problems> {
+        Ok(Self {
+            rules: Arc::new(Rules::compile(&stack)?),
+            stack,
+        })
+    }
+
+    /// These rules with a repository's files laid over them.
+    fn overlaid(&self, files: &RuleFiles) -> Result<Self, Problems> {
+        let read = |path: &str| match files.get(path) {
+            Some(text) => Ok(RulesText::new(path, text)),
+            None => Err("there is no such file".to_owned()),
+        };
+        let Ok(main) = read(REPOSITORY_FILE) else {
+            return Ok(self.clone());
+        };
+        let layer = Layer::parse(main, |include| read(&beside_main(include)))?;
+        Self::compile(self.stack.overlaid(layer)?)
+    }
+}
+
+/// Why a repository's own rules file is not in force.
+pub enum RulesTrouble {
+    Mistakes(Vec<String>),
+    /// Our credentials may not read it, which is the operator's to mend.
+    Forbidden(String),
+    Unreadable(String),
+}
+
+impl RulesTrouble {
+    pub fn messages(&self) -> &[String] {
+        match self {
+            Self::Mistakes(messages) => messages,
+            Self::Forbidden(message) | Self::Unreadable(message) => std::slice::from_ref(message),
+        }
+    }
+}
+
+/// Whether something that was read a few minutes ago will do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Freshness {
+    MayBeCached,
+    MustBeFresh,
+}
+
+/// One repository's configuration.
 pub struct Config {
     pub stack: Stack,
     pub rules: Arc<Rules>,
     pub templates: Arc<Templates>,
-    /// Why the repository's own file is not in force, if it is not.
-    pub problems: Vec<String>,
-    /// The problem is with our credentials, and so is the operator's to mend.
-    is_forbidden: bool,
-    revision: i64,
+    pub trouble: Option<RulesTrouble>,
+    source: Source,
+    api: Api,
+    store: Store,
     read_at: Instant,
     labels: Mutex<Option<RepositoryLabels>>,
+    /// Whether each login is a maintainer's.
     roles: Mutex<HashMap<String, bool>>,
 }
 
 impl Config {
+    pub fn problems(&self) -> &[String] {
+        self.trouble.as_ref().map_or(&[], RulesTrouble::messages)
+    }
+
+    fn is_current_for(&self, source: &Source) -> bool {
+        let is_reached_alike =
+            self.source.name == source.name && self.source.access == source.access;
+        is_reached_alike
+            && self.source.revision >= source.revision
+            && self.read_at.elapsed() < FRESH_FOR
+    }
+
+    pub(super) async fn labels(&self, freshness: Freshness) -> anyhow::Result<RepositoryLabels> {
+        let cached = self.labels.lock().expect("never poisoned").clone();
+        if let Some(labels) = cached
+            && freshness == Freshness::MayBeCached
+        {
+            return Ok(labels);
+        }
+        let present = self.api.labels().await?;
+        let labels = RepositoryLabels::new(
+            present,
+            self.store.note(self.source.id, Note::SeenLabels).await?,
+        );
+        self.keep_labels(labels.clone()).await?;
+        Ok(labels)
+    }
+
+    pub(super) async fn add_label(&self, created: Label) -> anyhow::Result<()> {
+        let mut labels = self.labels(Freshness::MayBeCached).await?;
+        labels.add(created);
+        self.keep_labels(labels).await
+    }
+
+    async fn keep_labels(&self, labels: RepositoryLabels) -> anyhow::Result<()> {
+        self.store
+            .set_note(self.source.id, Note::SeenLabels, labels.seen())
+            .await?;
+        *self.labels.lock().expect("never poisoned") = Some(labels);
+        Ok(())
+    }
+
     pub(super) async fn is_maintainer(
         &self,
-        api: &Api,
         login: &str,
-        must_be_fresh: bool,
+        freshness: Freshness,
     ) -> github::Result<bool> {
-        if let Some(known) = self
+        let cached = self
             .roles
             .lock()
             .expect("never poisoned")
             .get(login)
-            .filter(|_| !must_be_fresh)
+            .copied();
+        if let Some(is_maintainer) = cached
+            && freshness == Freshness::MayBeCached
         {
-            return Ok(*known);
+            return Ok(is_maintainer);
         }
-        let is_maintainer = api.is_maintainer(login).await?;
+        let is_maintainer = self.api.is_maintainer(login).await?;
         self.roles
             .lock()
             .expect("never poisoned")
@@ -75,228 +166,142 @@ impl Config {
     }
 }
 
-impl Engine {
-    pub async fn config(&self, source: &Source) -> anyhow::Result<Arc<Config>> {
-        let mut slot = self.configs.lock(source.id).await;
-        if let Some(config) = slot.as_ref().filter(|config| {
-            config.revision >= source.revision && config.read_at.elapsed() < FRESH_FOR
-        }) {
-            return Ok(config.clone());
+/// Every repository's configuration.
+pub struct Configs {
+    store: Store,
+    github: Arc<GitHub>,
+    /// The operator's rules, on which a repository's are laid.
+    pub operators: RulesInForce,
+    cache: PerSource<Option<Arc<Config>>>,
+}
+
+impl Configs {
+    pub(super) fn new(store: Store, github: Arc<GitHub>, operators: RulesInForce) -> Self {
+        Self {
+            store,
+            github,
+            operators,
+            cache: PerSource::default(),
         }
-        let api = self.api(source)?;
-        let (files, template_files) = tokio::try_join!(rule_files(&api), api.templates())?;
-        let mut templates = Templates::default();
-        for (name, text) in template_files {
-            templates
-                .add(&name, &text)
-                .unwrap_or_else(|_| tracing::warn!(template = name, "cannot read this issue form"));
-        }
-        let is_forbidden = matches!(
-            files,
-            Err(Unread {
-                is_forbidden: true,
-                ..
-            })
-        );
-        let (in_force, problems) = self.rules_in_force(source, files).await?;
-        let (stack, rules) = in_force;
-        self.store
-            .set_note(source.id, BROKEN_RULES, &problems)
-            .await?;
-        let (revision, read_at) = (source.revision, Instant::now());
-        let config = Config {
-            stack,
-            rules,
-            templates: templates.into(),
-            problems,
-            is_forbidden,
-            revision,
-            read_at,
-            labels: Mutex::default(),
-            roles: Mutex::default(),
-        };
-        Ok(slot.insert(Arc::new(config)).clone())
     }
 
-    /// The repository's rules, or else its last good ones with what is wrong with the present ones.
-    async fn rules_in_force(
+    pub async fn get(&self, source: &Source) -> anyhow::Result<Arc<Config>> {
+        let mut cached = self.cache.lock(source.id).await;
+        if let Some(config) = &*cached
+            && config.is_current_for(source)
+        {
+            return Ok(config.clone());
+        }
+        let config = Arc::new(self.read(source).await?);
+        self.store
+            .set_note(source.id, Note::RuleProblems, &config.problems())
+            .await?;
+        *cached = Some(config.clone());
+        Ok(config)
+    }
+
+    pub fn forget_all_but(&self, sources: &[Source]) {
+        self.cache.forget_all_but(sources);
+    }
+
+    async fn read(&self, source: &Source) -> anyhow::Result<Config> {
+        let api = self.github.api(source)?;
+        let mut files = RuleFiles::new();
+        let (unread, templates) =
+            tokio::try_join!(read_rule_files(&api, &mut files), api.templates())?;
+        let compiled = match unread {
+            Some(trouble) => Err(trouble),
+            None => self
+                .operators
+                .overlaid(&files)
+                .map_err(|problems| RulesTrouble::Mistakes(problems.messages())),
+        };
+        let in_force = match &compiled {
+            Ok(in_force) => {
+                self.store
+                    .set_note(source.id, Note::LastGoodRules, &files)
+                    .await?;
+                in_force.clone()
+            }
+            Err(trouble) => self.last_good_rules(source, &files, trouble).await?,
+        };
+        Ok(Config {
+            stack: in_force.stack,
+            rules: in_force.rules,
+            templates: templates.into(),
+            trouble: compiled.err(),
+            source: source.clone(),
+            api,
+            store: self.store.clone(),
+            read_at: Instant::now(),
+            labels: Mutex::default(),
+            roles: Mutex::default(),
+        })
+    }
+
+    async fn last_good_rules(
         &self,
         source: &Source,
-        files: Result<RuleFiles, Unread>,
-    ) -> anyhow::Result<((Stack, Arc<Rules>), Vec<String>)> {
-        let problems = match &files {
-            Ok(files) => match self.overlaid(files) {
-                Ok(in_force) => {
-                    self.store
-                        .set_note(source.id, LAST_GOOD_RULES, files)
-                        .await?;
-                    return Ok((in_force, Vec::new()));
-                }
-                Err(Problems(problems)) => problems.iter().map(ToString::to_string).collect(),
-            },
-            Err(unread) => vec![unread.message.clone()],
-        };
-        let last_good = match (self.store.note(source.id, LAST_GOOD_RULES).await?, &files) {
-            (Some(last_good), _) => last_good,
-            (None, Ok(files)) => restraint(files),
+        present: &RuleFiles,
+        trouble: &RulesTrouble,
+    ) -> anyhow::Result<RulesInForce> {
+        let reason = &trouble.messages()[0];
+        let last_good = match self.store.note(source.id, Note::LastGoodRules).await? {
+            Some(last_good) => last_good,
+            None if matches!(trouble, RulesTrouble::Mistakes(_)) => only_the_mode(present),
             // They may ask for shadow mode, so nothing is done until they have been read.
-            (None, Err(unread)) => anyhow::bail!("{}", unread.message),
+            None => anyhow::bail!("{reason}"),
         };
         tracing::warn!(
             repository = source.name,
-            "its last good rules stay in force: {}",
-            problems[0]
+            "its last good rules stay in force: {reason}"
         );
-        let in_force = self
-            .overlaid(&last_good)
-            .or_else(|_| self.overlaid(&restraint(&last_good)))?;
-        Ok((in_force, problems))
-    }
-
-    pub(super) async fn labels(
-        &self,
-        source: &Source,
-        config: &Config,
-        must_be_fresh: bool,
-    ) -> anyhow::Result<RepositoryLabels> {
-        let cached = config.labels.lock().expect("never poisoned").clone();
-        if let Some(labels) = cached
-            && !must_be_fresh
-        {
-            return Ok(labels);
+        // Even those may have mistakes by now, if the operator's rules have changed under them.
+        match self.operators.overlaid(&last_good) {
+            Ok(in_force) => Ok(in_force),
+            Err(_) => Ok(self.operators.overlaid(&only_the_mode(&last_good))?),
         }
-        let present = self.api(source)?.labels().await?;
-        let labels = RepositoryLabels::new(present, self.store.note(source.id, SEEN_LABELS).await?);
-        self.keep_labels(source, config, labels.clone()).await?;
-        Ok(labels)
-    }
-
-    pub(super) async fn note_label(
-        &self,
-        source: &Source,
-        config: &Config,
-        label: Label,
-    ) -> anyhow::Result<()> {
-        let mut labels = self.labels(source, config, false).await?;
-        labels.add(label);
-        self.keep_labels(source, config, labels).await
-    }
-
-    async fn keep_labels(
-        &self,
-        source: &Source,
-        config: &Config,
-        labels: RepositoryLabels,
-    ) -> anyhow::Result<()> {
-        self.store
-            .set_note(source.id, SEEN_LABELS, labels.seen())
-            .await?;
-        *config.labels.lock().expect("never poisoned") = Some(labels);
-        Ok(())
-    }
-
-    fn overlaid(&self, files: &RuleFiles) -> Result<(Stack, Arc<Rules>), Problems> {
-        let read = |path: &str| {
-            files
-                .get(path)
-                .map(|text| problem::RulesText::new(path, text))
-                .ok_or_else(|| "there is no such file".to_owned())
-        };
-        let Ok(main) = read(REPOSITORY_FILE) else {
-            return Ok((self.stack.clone(), self.rules.clone()));
-        };
-        let stack = self
-            .stack
-            .overlaid(Layer::parse(main, |path| read(&beside_main(path)))?)?;
-        Rules::compile(&stack).map(|rules| (stack, Arc::new(rules)))
-    }
-
-    /// Opens an issue about broken rules: one for each time that they break, however they are edited meanwhile.
-    pub async fn report_broken_rules(&self, source: &Source) -> anyhow::Result<()> {
-        let config = self.config(source).await?;
-        let is_broken = !config.problems.is_empty();
-        if self.settings.dry_run
-            || config.is_forbidden
-            || config.rules.triage.mode == Mode::Shadow
-            || self.store.note::<bool>(source.id, COMPLAINED).await? == is_broken
-        {
-            return Ok(());
-        }
-        let (api, me) = (self.api(source)?, self.github.me().await?);
-        let is_ours = |issue: &crate::thread::Issue| {
-            issue.user.is(me) && marker::key(&issue.body) == Some(BROKEN_RULES)
-        };
-        if is_broken && !api.open_issues_by(&me.login).await?.iter().any(is_ours) {
-            let lines: String = config
-                .problems
-                .iter()
-                .take(10)
-                .map(|problem| format!("- {}\n", code(&clip(problem, 300))))
-                .collect();
-            let text = format!(
-                "The last good rules stay in force until this is mended.\n\n{lines}\n\
-                 `firstlook rules check --rules {REPOSITORY_FILE}` shows the same on your machine."
-            );
-            self.wait_for_turn(source, false).await?;
-            api.open_issue(
-                &format!("firstlook cannot read {REPOSITORY_FILE}"),
-                &marker::post(BROKEN_RULES, &text),
-            )
-            .await?;
-        }
-        self.store
-            .set_note(source.id, COMPLAINED, &is_broken)
-            .await?;
-        Ok(())
     }
 }
 
-/// What is kept of rules that never were good: a wish to have less done must not be lost to a typo elsewhere.
-fn restraint(files: &RuleFiles) -> RuleFiles {
-    let mode = files
-        .values()
-        .find_map(|text| regex!(r#"(?m)^mode *= *["'](?:shadow|labels)["']"#).find(text));
-    mode.map(|mode| {
-        (
+/// What is kept of rules with mistakes: a wish to have less done must not be lost to a typo elsewhere.
+fn only_the_mode(files: &RuleFiles) -> RuleFiles {
+    let quiet_mode = regex!(r#"(?m)^mode *= *["'](?:shadow|labels)["']"#);
+    let mut kept = RuleFiles::new();
+    if let Some(mode) = files.values().find_map(|text| quiet_mode.find(text)) {
+        kept.insert(
             REPOSITORY_FILE.into(),
             format!("[triage]\n{}", mode.as_str()),
-        )
-    })
-    .into_iter()
-    .collect()
+        );
+    }
+    kept
 }
 
-fn beside_main(path: &str) -> String {
-    format!(".github/{path}")
+fn beside_main(include: &str) -> String {
+    format!(".github/{include}")
 }
 
-/// A rules file that may be there, but could not be read.
-struct Unread {
-    message: String,
-    is_forbidden: bool,
-}
-
-async fn rule_files(api: &Api) -> github::Result<Result<RuleFiles, Unread>> {
-    let mut files = RuleFiles::new();
+/// Reads the main file and its includes into `files`. Stops at one that may be there but cannot be read, and says why.
+async fn read_rule_files(api: &Api, files: &mut RuleFiles) -> github::Result<Option<RulesTrouble>> {
     let mut paths = vec![REPOSITORY_FILE.to_owned()];
     while let Some(path) = paths.pop() {
-        let unread = |reason, is_forbidden| Unread {
-            message: format!("cannot read {path}: {reason}"),
-            is_forbidden,
-        };
         let text = match api.file(&path).await? {
             FileContents::Text(text) => text,
             FileContents::Absent => continue,
             FileContents::Forbidden => {
-                return Ok(Err(unread(
-                    "the credentials need the permission to read contents",
-                    true,
-                )));
+                let message = format!(
+                    "cannot read {path}: the credentials need the permission to read contents"
+                );
+                return Ok(Some(RulesTrouble::Forbidden(message)));
             }
-            FileContents::Unreadable(reason) => return Ok(Err(unread(reason, false))),
+            FileContents::Unreadable(reason) => {
+                return Ok(Some(RulesTrouble::Unreadable(format!(
+                    "cannot read {path}: {reason}"
+                ))));
+            }
         };
         if files.is_empty() {
-            let includes = Layer::includes(&problem::RulesText::new(&path, &text));
+            let includes = Layer::includes(&RulesText::new(&path, &text));
             paths.extend(
                 includes
                     .iter()
@@ -306,5 +311,5 @@ async fn rule_files(api: &Api) -> github::Result<Result<RuleFiles, Unread>> {
         }
         files.insert(path, text);
     }
-    Ok(Ok(files))
+    Ok(None)
 }

@@ -1,16 +1,25 @@
 //! Chooses the issues that a sweep would change. The history rules most out; the rest are read.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Engine, Intent, sync::leave_reserve};
+use super::{
+    config::{Config, Configs, Freshness},
+    look::{Look, Triager, Writes},
+    sync::Syncer,
+};
 use crate::{
-    github::{self, Api},
-    history::Record,
-    plan::lifecycle::{self, Verdict, after_days},
-    rules::policy::SweepScope,
-    store::{Change, Detail, Row, Select, Source},
-    thread::Issue,
+    github::{self, GitHub},
+    history::IssueRecord,
+    model::{Issue, Source},
+    plan::{
+        lifecycle::{SweepVerdict, schedule},
+        situation::Occasion,
+    },
+    rules::{Rules, policy::SweepScope},
+    store::{Columns, HistoryChange, HistoryRow, Selection, Store},
 };
 
 /// A run reads at most this many issues for each one that it may change.
@@ -18,109 +27,142 @@ const READS_PER_CHANGE: usize = 10;
 /// A pull request can close, or a role change, without touching the issue.
 const VERDICT_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// A verdict that holds while neither the issue nor the rules change.
-#[derive(Serialize, Deserialize)]
-struct Swept {
-    updated: Timestamp,
-    rules: String,
-    until: Timestamp,
-    verdict: Verdict,
+pub struct Sweeper {
+    pub(super) store: Store,
+    pub(super) github: Arc<GitHub>,
+    pub(super) configs: Arc<Configs>,
+    pub(super) syncer: Arc<Syncer>,
+    pub(super) triager: Arc<Triager>,
 }
 
 #[derive(Default)]
 pub struct Survey {
-    /// Each issue that was quiet for long enough, with its verdict, longest quiet first.
-    pub entries: Vec<(Issue, Verdict)>,
+    /// Each issue that was quiet for long enough, longest quiet first.
+    pub issues: Vec<Surveyed>,
     /// Candidates that the cap leaves for the next run.
     pub left: usize,
 }
 
+pub struct Surveyed {
+    pub issue: Issue,
+    pub verdict: SweepVerdict,
+}
+
 impl Survey {
-    pub fn to_change(&self) -> impl Iterator<Item = i64> {
-        self.entries
+    pub fn numbers_to_change(&self) -> Vec<i64> {
+        let to_change = self
+            .issues
             .iter()
-            .filter(|(_, verdict)| matches!(verdict, Verdict::Due { .. } | Verdict::Revived))
-            .map(|(issue, _)| issue.number)
+            .filter(|surveyed| surveyed.verdict.changes_issue());
+        to_change.map(|surveyed| surveyed.issue.number).collect()
     }
 }
 
-impl Engine {
+/// A verdict that holds while neither the issue nor the rules change.
+#[derive(Serialize, Deserialize)]
+struct StoredVerdict {
+    updated: Timestamp,
+    rules: String,
+    until: Timestamp,
+    verdict: SweepVerdict,
+}
+
+/// An issue that the history alone cannot show to be too young for a step.
+struct Candidate {
+    record: IssueRecord,
+    quiet_since: Timestamp,
+    /// What is known without a request.
+    verdict: Option<SweepVerdict>,
+}
+
+impl Candidate {
+    fn of(row: &HistoryRow, record: IssueRecord, rules: &Rules, now: Timestamp) -> Option<Self> {
+        let quiet_since = schedule::may_be_due_since(&record.issue, &record.activity, rules, now)?;
+        let verdict = match row.swept::<StoredVerdict>() {
+            Some(stored)
+                if stored.updated == record.issue.updated_at
+                    && stored.rules == rules.digest
+                    && stored.until > now =>
+            {
+                Some(stored.verdict)
+            }
+            _ => schedule::exemption(&record.issue, &rules.sweep).map(SweepVerdict::Spared),
+        };
+        Some(Self {
+            record,
+            quiet_since,
+            verdict,
+        })
+    }
+}
+
+impl Sweeper {
     /// Changes nothing on GitHub. The history must be synced first.
     pub async fn survey(&self, source: &Source, now: Timestamp) -> anyhow::Result<Survey> {
-        let (api, config) = (self.api(source)?, self.config(source).await?);
-        let (rules, knows_talk) = (&config.rules, self.knows_talk(source).await?);
-        let candidate = |row: &Row, record: Record| {
-            let holds = |swept: &Swept| {
-                swept.updated == record.issue.updated_at
-                    && swept.rules == rules.digest
-                    && swept.until > now
-            };
-            Some((
-                quiet_since(&record, &config, now)?,
-                row.swept().filter(holds).map(|swept| swept.verdict),
-                record,
-            ))
-        };
+        let config = self.configs.get(source).await?;
+        let limit = config.rules.sweep.limit;
+        let knows_activity = self.syncer.knows_activity(source).await?;
+        let as_candidate =
+            |row: &HistoryRow, record| Candidate::of(row, record, &config.rules, now);
         let mut candidates = self
             .store
-            .pick_history(source.id, Select::Open, Detail::Brief, candidate)
+            .pick_history(source.id, Selection::Open, Columns::Brief, as_candidate)
             .await?;
-        candidates.sort_by_key(|(since, _, record)| (*since, record.issue.number));
+        candidates.sort_by_key(|candidate| (candidate.quiet_since, candidate.record.issue.number));
 
-        let (mut survey, mut changes, mut reads) = (Survey::default(), 0, 0);
-        for (_, known, record) in candidates {
-            let known = known
-                .or_else(|| lifecycle::exemption(&record.issue, &rules.sweep).map(Verdict::Spared));
-            let verdict = match known {
-                Some(verdict) => verdict,
-                None if changes >= rules.sweep.limit
-                    || reads >= rules.sweep.limit.saturating_mul(READS_PER_CHANGE) =>
-                {
+        let mut survey = Survey::default();
+        let mut changes = 0;
+        let mut reads = 0;
+        for Candidate {
+            record,
+            mut verdict,
+            ..
+        } in candidates
+        {
+            if verdict.is_none() {
+                if changes >= limit || reads >= limit.saturating_mul(READS_PER_CHANGE) {
                     survey.left += 1;
-                    continue;
-                }
-                None if knows_talk
-                    && self.plainly_waits(source, &api, &config, &record).await? =>
-                {
-                    Verdict::WaitingOnMaintainers
-                }
-                None => {
-                    reads += 1;
-                    leave_reserve(&api)?;
-                    let Some(verdict) = self
+                } else if knows_activity && self.plainly_waits(source, &config, &record).await? {
+                    verdict = Some(SweepVerdict::WaitingOnMaintainers);
+                } else {
+                    verdict = self
                         .read_verdict(source, &config, &record.issue, now)
-                        .await?
-                    else {
-                        continue;
-                    };
+                        .await?;
+                    reads += 1;
                     changes +=
-                        usize::from(matches!(verdict, Verdict::Due { .. } | Verdict::Revived));
-                    verdict
+                        usize::from(verdict.as_ref().is_some_and(SweepVerdict::changes_issue));
                 }
-            };
-            if !matches!(verdict, Verdict::NotDue { .. }) {
-                survey.entries.push((record.issue, verdict));
+            }
+            match verdict {
+                None | Some(SweepVerdict::NotDue { .. }) => {}
+                Some(verdict) => survey.issues.push(Surveyed {
+                    issue: record.issue,
+                    verdict,
+                }),
             }
         }
         Ok(survey)
     }
 
-    /// Whether the history alone shows that no maintainer has spoken since the reporter did.
+    /// Whether the history and people's roles show that no maintainer has spoken since the reporter did.
     async fn plainly_waits(
         &self,
         source: &Source,
-        api: &Api,
         config: &Config,
-        Record { issue, talk, .. }: &Record,
+        record: &IssueRecord,
     ) -> anyhow::Result<bool> {
+        let IssueRecord {
+            issue, activity, ..
+        } = record;
         let sweep = &config.rules.sweep;
-        let may_be_revived = lifecycle::stage(issue, sweep).is_some() && talk.has_reply_to_notice();
+        let may_be_revived =
+            schedule::reached_step(issue, sweep).is_some() && activity.has_reply_to_notice();
         if sweep.scope != SweepScope::AwaitingReporter || may_be_revived {
             return Ok(false);
         }
-        for login in talk.others.keys() {
-            leave_reserve(api)?;
-            match config.is_maintainer(api, login, false).await {
+        for login in activity.others.keys() {
+            self.github.api(source)?.check_background_budget()?;
+            match config.is_maintainer(login, Freshness::MayBeCached).await {
                 Ok(false) => {}
                 Ok(true) | Err(github::Error::Refused { .. } | github::Error::Unauthorized(_)) => {
                     return Ok(false);
@@ -128,36 +170,31 @@ impl Engine {
                 Err(error) => return Err(error.into()),
             }
         }
-        if !talk.others.is_empty() {
-            self.keep_verdict(source, config, issue, &Verdict::WaitingOnMaintainers)
+        if !activity.others.is_empty() {
+            self.keep_verdict(source, config, issue, &SweepVerdict::WaitingOnMaintainers)
                 .await?;
         }
         Ok(true)
     }
 
+    /// `None` for an issue that turns out to be gone.
     async fn read_verdict(
         &self,
         source: &Source,
         config: &Config,
         issue: &Issue,
         now: Timestamp,
-    ) -> anyhow::Result<Option<Verdict>> {
-        let verdict = match self
-            .look(
-                source,
-                issue.number,
-                Intent {
-                    sweep: true,
-                    now: Some(now),
-                    ..Intent::default()
-                },
-            )
-            .await
-        {
-            Ok(looked) => looked.and_then(|looked| looked.verdict),
+    ) -> anyhow::Result<Option<SweepVerdict>> {
+        self.github.api(source)?.check_background_budget()?;
+        let look = Look {
+            now,
+            ..Look::new(source, issue.number, Occasion::SweepOnly)
+        };
+        let verdict = match self.triager.look(look, Writes::None).await {
+            Ok(looked) => looked.and_then(|looked| looked.plan.sweep_verdict),
             Err(error) if error.downcast_ref().is_some_and(github::Error::is_gone) => {
                 self.store
-                    .change_history(source.id, &[Change::Gone(issue.number)])
+                    .change_history(source.id, &[HistoryChange::Gone(issue.number)])
                     .await?;
                 None
             }
@@ -174,45 +211,23 @@ impl Engine {
         source: &Source,
         config: &Config,
         issue: &Issue,
-        verdict: &Verdict,
+        verdict: &SweepVerdict,
     ) -> sqlx::Result<()> {
         let until = match verdict {
-            Verdict::NotDue { until } => *until,
-            Verdict::Spared(_) | Verdict::WaitingOnMaintainers => Timestamp::now() + VERDICT_LIFE,
-            Verdict::Due { .. } | Verdict::Revived => return Ok(()),
+            SweepVerdict::NotDue { until } => *until,
+            SweepVerdict::Spared(_) | SweepVerdict::WaitingOnMaintainers => {
+                Timestamp::now() + VERDICT_LIFE
+            }
+            SweepVerdict::Due { .. } | SweepVerdict::Revived => return Ok(()),
         };
-        let swept = Swept {
+        let stored = StoredVerdict {
             updated: issue.updated_at,
             rules: config.rules.digest.clone(),
             until,
             verdict: verdict.clone(),
         };
-        self.store.save_swept(source.id, issue.number, &swept).await
+        self.store
+            .save_swept(source.id, issue.number, &stored)
+            .await
     }
-}
-
-/// The earliest that the issue's clock can have started, if by that a step or a revival may be due.
-fn quiet_since(
-    Record { issue, talk, .. }: &Record,
-    config: &Config,
-    now: Timestamp,
-) -> Option<Timestamp> {
-    let (rules, sweep) = (&config.rules, &config.rules.sweep);
-    let is_marked = lifecycle::stage(issue, sweep).is_some();
-    let times = [
-        talk.active_at.filter(|_| !sweep.ignore_updates),
-        talk.noticed_at.filter(|_| is_marked),
-    ];
-    let since = times
-        .into_iter()
-        .flatten()
-        .fold(issue.created_at, Timestamp::max);
-    let in_scope = sweep.scope != SweepScope::NeedsInformation
-        || issue.has_label(&rules.triage.needs_information);
-    let is_due =
-        lifecycle::next_step(issue, sweep).is_some_and(|(_, days)| after_days(since, days) <= now);
-    // With no comment since the last notice, a change to the issue may be its reopening.
-    let may_be_revived = is_marked
-        && (talk.has_reply_to_notice() || issue.state_reason.as_deref() == Some("reopened"));
-    ((is_due && in_scope) || may_be_revived).then_some(since)
 }

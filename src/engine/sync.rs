@@ -5,29 +5,54 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Config, Engine};
+use super::{
+    config::{Config, Configs},
+    indexes::Indexes,
+    sources::Sources,
+};
 use crate::{
-    github::{self, Api, Optional, Page},
-    history::Record,
+    github::{self, Api, GitHub, Optional, Page},
+    history::{self, IssueRecord},
+    model::{Comment, Issue, Source, Thread},
     report::template::Templates,
     rules::Rules,
     store::{
-        Change, Detail, Select, Source,
-        jobs::{Task, Wish},
+        Columns, HistoryChange, Note, Selection, Store,
+        jobs::{NewJob, Task},
     },
-    thread::{Comment, Issue},
-    trackers::{self, Bug},
+    trackers::{Bug, BugCursor},
 };
 
-const ISSUES: &str = "issues";
-const COMMENTS: &str = "comments";
-const CATCH_UP: &str = "catch-up";
-const BUGS: &str = "bugs";
-const INDEXED_WITH: &str = "indexed-with";
-/// Background work stops with this part of the hour's requests left.
-const RESERVE_PERCENT: i64 = 20;
+/// GitHub's lists can lag this far behind its writes.
+const LIST_LAG: SignedDuration = SignedDuration::from_secs(60);
+
+/// What GitHub lists in the order of its last change.
+trait Listed: DeserializeOwned {
+    fn updated_at(&self) -> Timestamp;
+    fn first_page(api: &Api, since: Option<Timestamp>) -> String;
+}
+
+impl Listed for Issue {
+    fn updated_at(&self) -> Timestamp {
+        self.updated_at
+    }
+
+    fn first_page(api: &Api, since: Option<Timestamp>) -> String {
+        api.issues_path(since)
+    }
+}
+
+impl Listed for Comment {
+    fn updated_at(&self) -> Timestamp {
+        self.updated_at
+    }
+
+    fn first_page(api: &Api, since: Option<Timestamp>) -> String {
+        api.comments_path(since)
+    }
+}
 
 /// Where a walk through a list of changes stands.
 #[derive(Default, Serialize, Deserialize)]
@@ -36,330 +61,325 @@ struct Cursor {
     since: Option<Timestamp>,
     /// The next page, while a pass is under way.
     next: Option<String>,
+    /// Some pass has reached the end.
     has_finished: bool,
 }
 
 impl Cursor {
-    fn advance<T>(
-        &mut self,
-        page: &Page<Vec<T>>,
-        updated: impl Fn(&T) -> Timestamp,
-        starting_at: impl Fn(Option<Timestamp>) -> String,
-    ) {
-        const SETTLED: SignedDuration = SignedDuration::from_secs(60);
-        // `since` is inclusive. A second that is long past can gain nothing more, and is not read again.
-        let past = |latest: Timestamp| {
-            if latest < Timestamp::now() - SETTLED && page.next.is_none() {
-                latest + SignedDuration::from_secs(1)
-            } else {
-                latest
-            }
-        };
-        let latest = page.items.iter().map(&updated).max().map(past);
-        self.since = self.since.max(latest);
-        // What changes meanwhile moves to the end and shifts the pages, so the list is asked for anew where it can be.
-        let spans_time = !page.items.iter().map(&updated).all_equal();
-        self.next = page.next.clone().map(|next| {
-            if spans_time {
-                starting_at(latest)
-            } else {
-                next
-            }
-        });
-        self.has_finished |= self.next.is_none();
+    fn is_under_way(&self) -> bool {
+        self.next.is_some()
     }
 
-    async fn page<T: serde::de::DeserializeOwned>(
-        &self,
+    /// Reads the next page, and moves past it. A new pass starts at `start`.
+    async fn read_on<T: Listed>(
+        &mut self,
         api: &Api,
-        first: String,
-    ) -> github::Result<Page<Vec<T>>> {
-        match api.client.page(self.next.as_ref().unwrap_or(&first)).await {
+        start: Option<Timestamp>,
+    ) -> github::Result<Vec<T>> {
+        let first = T::first_page(api, start);
+        let page = match api.page(self.next.as_ref().unwrap_or(&first)).await {
             // A stored link can outlive its cursor or the repository's name.
             Err(github::Error::Refused { status: 422, .. } | github::Error::Moved { .. })
-                if self.next.is_some() =>
+                if self.is_under_way() =>
             {
-                api.client.page(&first).await
+                api.page(&first).await?
             }
-            page => page,
+            page => page?,
+        };
+        self.move_past(&page, api);
+        Ok(page.items)
+    }
+
+    fn move_past<T: Listed>(&mut self, page: &Page<Vec<T>>, api: &Api) {
+        let mut latest = page.items.iter().map(T::updated_at).max();
+        // `since` is inclusive. A second that is long past can gain nothing more, and is not read again.
+        if let Some(latest) = &mut latest
+            && page.next.is_none()
+            && *latest < Timestamp::now() - LIST_LAG
+        {
+            *latest += SignedDuration::from_secs(1);
+        }
+        self.since = self.since.max(latest);
+        self.next = page.next.clone();
+        self.has_finished |= page.next.is_none();
+        // What changes meanwhile moves to the end and shifts the pages, so the list is asked for anew where it can be.
+        if self.is_under_way() && !page.items.iter().map(T::updated_at).all_equal() {
+            self.next = Some(T::first_page(api, latest));
         }
     }
 }
 
 /// What one step of a sync did.
-pub struct Progress {
+pub struct SyncProgress {
+    /// What is being read, for a progress bar.
     pub what: &'static str,
     /// The issues or bugs that were read. One may come again on the next page.
     pub numbers: Vec<i64>,
     pub is_finished: bool,
 }
 
-async fn records(
-    issues: Vec<Issue>,
+/// What a source's issues are diagnosed with.
+#[derive(Clone)]
+struct Knowledge {
     rules: Arc<Rules>,
     templates: Arc<Templates>,
-) -> anyhow::Result<Vec<Record>> {
-    let read = move || {
-        issues
-            .par_iter()
-            .map(|issue| Record::read(issue, &rules, &templates))
-            .collect()
-    };
-    Ok(tokio::task::spawn_blocking(read).await?)
 }
 
-impl Engine {
-    /// Reads one page of what has changed. Every step is stored, so a sync can stop anywhere.
-    pub async fn sync_step(&self, source: &Source) -> anyhow::Result<Progress> {
-        if source.is_tracker() {
-            return self.sync_bugs(source).await;
+impl From<&Config> for Knowledge {
+    fn from(config: &Config) -> Self {
+        Self {
+            rules: config.rules.clone(),
+            templates: config.templates.clone(),
         }
-        let (api, config) = (self.api(source)?, self.config(source).await?);
-        leave_reserve(&api)?;
-        let mut comments: Cursor = self.store.note(source.id, COMMENTS).await?;
+    }
+}
+
+pub struct Syncer {
+    pub(super) store: Store,
+    pub(super) github: Arc<GitHub>,
+    pub(super) sources: Arc<Sources>,
+    pub(super) configs: Arc<Configs>,
+    pub(super) indexes: Arc<Indexes>,
+}
+
+impl Syncer {
+    /// Reads one page of what has changed. Every step is stored, so a sync can stop anywhere.
+    pub async fn step(&self, source: &Source) -> anyhow::Result<SyncProgress> {
+        if source.is_tracker() {
+            self.step_tracker(source).await
+        } else {
+            self.step_repository(source).await
+        }
+    }
+
+    /// A pass reads all issues that changed, then all comments that did.
+    async fn step_repository(&self, source: &Source) -> anyhow::Result<SyncProgress> {
+        let api = self.github.api(source)?;
+        let knowledge = Knowledge::from(&*self.configs.get(source).await?);
+        api.check_background_budget()?;
+        let mut comments_cursor: Cursor = self.store.note(source.id, Note::CommentsCursor).await?;
         let mut numbers = Vec::new();
-        if comments.next.is_none() {
-            let mut issues: Cursor = self.store.note(source.id, ISSUES).await?;
-            let page: Page<Vec<Issue>> = issues.page(&api, api.issues_path(issues.since)).await?;
-            issues.advance(
-                &page,
-                |issue| issue.updated_at,
-                |since| api.issues_path(since),
-            );
-            let listed = page
-                .items
-                .into_iter()
-                .filter(|issue| issue.pull_request.is_none())
-                .collect_vec();
-            numbers = listed.iter().map(|issue| issue.number).collect();
-            self.store_issues(
-                source,
-                listed,
-                config.rules.clone(),
-                config.templates.clone(),
-            )
-            .await?;
-            self.store.set_note(source.id, ISSUES, &issues).await?;
-            if issues.next.is_some() {
-                return Ok(Progress {
+        if !comments_cursor.is_under_way() {
+            let mut cursor: Cursor = self.store.note(source.id, Note::IssuesCursor).await?;
+            let mut issues: Vec<Issue> = cursor.read_on(&api, cursor.since).await?;
+            issues.retain(|issue| !issue.is_pull_request());
+            numbers = issues.iter().map(|issue| issue.number).collect();
+            self.save_issues(source, issues, &knowledge).await?;
+            self.store
+                .set_note(source.id, Note::IssuesCursor, &cursor)
+                .await?;
+            if cursor.is_under_way() {
+                return Ok(SyncProgress {
                     what: "issues",
                     numbers,
                     is_finished: false,
                 });
             }
         }
-        if let Some(page) = comments
-            .page(&api, api.comments_path(comments.since))
+        if let Some(comments) = comments_cursor
+            .read_on(&api, comments_cursor.since)
             .await
             .optional()?
         {
-            comments.advance(
-                &page,
-                |comment: &Comment| comment.updated_at,
-                |since| api.comments_path(since),
-            );
-            self.store_comments(source, &config, page.items).await?;
-            self.store.set_note(source.id, COMMENTS, &comments).await?;
-        }
-        let is_finished = comments.next.is_none();
-        if is_finished {
-            self.reindex(source, &config.rules, &config.templates)
+            self.save_comments(source, comments, &knowledge.rules)
+                .await?;
+            self.store
+                .set_note(source.id, Note::CommentsCursor, &comments_cursor)
                 .await?;
         }
-        Ok(Progress {
+        let is_finished = !comments_cursor.is_under_way();
+        if is_finished {
+            self.rediagnose_if_rules_changed(source, &knowledge).await?;
+        }
+        Ok(SyncProgress {
             what: "issues, reading their comments",
             numbers,
             is_finished,
         })
     }
 
-    /// Whether the history knows who has spoken on each issue.
-    pub(super) async fn knows_talk(&self, source: &Source) -> sqlx::Result<bool> {
-        Ok(self
-            .store
-            .note::<Cursor>(source.id, COMMENTS)
-            .await?
-            .has_finished)
-    }
-
-    async fn store_issues(
-        &self,
-        source: &Source,
-        issues: Vec<Issue>,
-        rules: Arc<Rules>,
-        templates: Arc<Templates>,
-    ) -> anyhow::Result<()> {
-        let records = records(issues, rules, templates).await?;
-        Ok(self
-            .store
-            .change_history(source.id, &records.iter().map(Change::Listed).collect_vec())
-            .await?)
-    }
-
-    async fn store_comments(
-        &self,
-        source: &Source,
-        config: &Config,
-        comments: Vec<Comment>,
-    ) -> anyhow::Result<()> {
-        let number = |comment: &Comment| {
-            comment
-                .issue_url
-                .rsplit('/')
-                .next()
-                .and_then(|number| number.parse().ok())
-                .unwrap_or(0)
-        };
-        let mut heard = Vec::new();
-        for (number, comments) in comments.into_iter().into_group_map_by(number) {
-            let Some(Record {
-                issue, mut talk, ..
-            }) = self
-                .store
-                .history(source.id, Select::One(number), Detail::Brief)
-                .await?
-                .pop()
-            else {
-                continue;
-            };
-            let original =
-                talk.hear_all(&comments, &issue, |_| false, &config.rules.commands.robots);
-            heard.push((number, talk, original));
-        }
-        let changes = heard.iter().map(|(number, talk, original)| Change::Heard {
-            number: *number,
-            talk,
-            original: *original,
-            diagnosed: None,
-        });
-        Ok(self
-            .store
-            .change_history(source.id, &changes.collect_vec())
-            .await?)
-    }
-
-    /// Diagnoses the stored issues again when the rules have changed, which takes no request.
-    /// It also masks what the former rules did not know for a secret.
-    async fn reindex(
-        &self,
-        source: &Source,
-        rules: &Arc<Rules>,
-        templates: &Arc<Templates>,
-    ) -> anyhow::Result<()> {
-        let indexed_with: Option<String> = self.store.note(source.id, INDEXED_WITH).await?;
-        if indexed_with.map_or(source.is_tracker(), |digest| digest != rules.digest) {
-            self.store
-                .forget_outdated_scans(source.id, &rules.digest)
-                .await?;
-            self.store.forget_unexplained(source.id).await?;
-            let mut after = 0;
-            while let rows @ [.., last] = self
-                .store
-                .history_page(source.id, Select::All, Detail::Body, after)
-                .await?
-                .as_slice()
-            {
-                let issues = rows
-                    .iter()
-                    .filter_map(|row| row.record().transpose())
-                    .map_ok(|record| record.issue)
-                    .try_collect()?;
-                self.store_issues(source, issues, rules.clone(), templates.clone())
-                    .await?;
-                after = last.number;
-            }
-        }
-        self.store
-            .set_note(source.id, INDEXED_WITH, &rules.digest)
-            .await?;
-        Ok(())
-    }
-
-    async fn sync_bugs(&self, source: &Source) -> anyhow::Result<Progress> {
+    async fn step_tracker(&self, source: &Source) -> anyhow::Result<SyncProgress> {
         let Some(tracker) = self
-            .settings
+            .sources
             .trackers
             .iter()
             .find(|tracker| tracker.source_id() == source.id)
         else {
-            return Ok(Progress {
+            return Ok(SyncProgress {
                 what: "bugs",
                 numbers: Vec::new(),
                 is_finished: true,
             });
         };
-        let mut cursor: trackers::Cursor = self.store.note(source.id, BUGS).await?;
+        let knowledge = Knowledge {
+            rules: self.configs.operators.rules.clone(),
+            templates: Arc::default(),
+        };
+        let mut cursor: BugCursor = self.store.note(source.id, Note::BugsCursor).await?;
         let bugs = tracker
-            .page(&self.tracker_http, &mut cursor)
+            .next_page(&mut cursor)
             .await?
             .into_iter()
             .filter_map(Bug::into_issue)
             .collect_vec();
         let numbers = bugs.iter().map(|bug| bug.number).collect();
-        self.store_issues(source, bugs, self.rules.clone(), Arc::default())
+        self.save_issues(source, bugs, &knowledge).await?;
+        self.store
+            .set_note(source.id, Note::BugsCursor, &cursor)
             .await?;
-        self.store.set_note(source.id, BUGS, &cursor).await?;
-        if !cursor.is_under_way() {
-            self.reindex(source, &self.rules, &Arc::default()).await?;
+        let is_finished = !cursor.is_under_way();
+        if is_finished {
+            self.rediagnose_if_rules_changed(source, &knowledge).await?;
         }
-        Ok(Progress {
+        Ok(SyncProgress {
             what: "bugs",
             numbers,
-            is_finished: !cursor.is_under_way(),
+            is_finished,
         })
     }
 
+    /// Whether the history knows who has spoken on each issue.
+    pub(super) async fn knows_activity(&self, source: &Source) -> sqlx::Result<bool> {
+        let cursor: Cursor = self.store.note(source.id, Note::CommentsCursor).await?;
+        Ok(cursor.has_finished)
+    }
+
+    async fn save_issues(
+        &self,
+        source: &Source,
+        issues: Vec<Issue>,
+        knowledge: &Knowledge,
+    ) -> anyhow::Result<()> {
+        let Knowledge { rules, templates } = knowledge.clone();
+        let read_all = move || {
+            issues
+                .par_iter()
+                .map(|issue| IssueRecord::read(issue, &rules, &templates))
+                .collect()
+        };
+        let records: Vec<IssueRecord> = tokio::task::spawn_blocking(read_all).await?;
+        let changes = records.iter().map(HistoryChange::Issue).collect_vec();
+        Ok(self.store.change_history(source.id, &changes).await?)
+    }
+
+    async fn save_comments(
+        &self,
+        source: &Source,
+        comments: Vec<Comment>,
+        rules: &Rules,
+    ) -> anyhow::Result<()> {
+        let mut threads = Vec::new();
+        for (number, comments) in comments
+            .into_iter()
+            .into_group_map_by(Comment::issue_number)
+        {
+            let Some(number) = number else { continue };
+            // The comments of pull requests are listed too, and have no issue here.
+            let Some(record) = self
+                .store
+                .history(source.id, Selection::One(number), Columns::Brief)
+                .await?
+                .pop()
+            else {
+                continue;
+            };
+            let thread = Thread {
+                issue: record.issue,
+                comments,
+                robots: rules.commands.robots.clone(),
+                ..Thread::default()
+            };
+            let mut activity = record.activity;
+            history::add_activity(&mut activity, &thread);
+            threads.push((thread, activity));
+        }
+        let mut changes = Vec::new();
+        for (thread, activity) in &threads {
+            changes.push(HistoryChange::Thread {
+                number: thread.issue.number,
+                activity,
+                duplicate_of: history::named_original(thread),
+                summary: None,
+            });
+        }
+        Ok(self.store.change_history(source.id, &changes).await?)
+    }
+
+    /// This takes no request. It also masks what the former rules did not know for a secret.
+    async fn rediagnose_if_rules_changed(
+        &self,
+        source: &Source,
+        knowledge: &Knowledge,
+    ) -> anyhow::Result<()> {
+        let digest = &knowledge.rules.digest;
+        let is_outdated = match self
+            .store
+            .note::<Option<String>>(source.id, Note::IndexedWith)
+            .await?
+        {
+            Some(former) => former != *digest,
+            // A repository has this note from its first pass on, while 0.1.0 kept none for a tracker.
+            None => source.is_tracker(),
+        };
+        if is_outdated {
+            self.store.forget_outdated_scans(source.id, digest).await?;
+            self.store.forget_unexplained(source.id).await?;
+            let mut after = 0;
+            loop {
+                let rows = self
+                    .store
+                    .history_page(source.id, Selection::All, Columns::WithBody, after)
+                    .await?;
+                let Some(last) = rows.last() else { break };
+                after = last.number;
+                let mut issues = Vec::new();
+                for row in &rows {
+                    issues.extend(row.record()?.map(|record| record.issue));
+                }
+                self.save_issues(source, issues, knowledge).await?;
+            }
+        }
+        Ok(self
+            .store
+            .set_note(source.id, Note::IndexedWith, digest)
+            .await?)
+    }
+
     /// Loads a source's index ahead of the first issue that needs it.
-    pub async fn warm(&self, source: &Source) -> sqlx::Result<()> {
-        self.shelf(source).await.map(drop)
+    pub async fn load_index(&self, source: &Source) -> sqlx::Result<()> {
+        self.indexes.get(source).await?;
+        Ok(())
+    }
+
+    /// Frees the indexes of sources that the store no longer has.
+    pub fn forget_all_but(&self, sources: &[Source]) {
+        self.indexes.forget_all_but(sources);
     }
 
     /// Queues a look at each issue that changed since the last catch-up, unless it has had one.
     pub async fn catch_up(&self, source: &Source) -> anyhow::Result<()> {
-        // Lists can lag behind writes.
-        const OVERLAP: SignedDuration = SignedDuration::from_secs(60);
-        let api = self.api(source)?;
-        let mut cursor: Cursor = self.store.note(source.id, CATCH_UP).await?;
-        let first = api.issues_path(Some(cursor.since.unwrap_or(source.first_seen()) - OVERLAP));
+        let api = self.github.api(source)?;
+        let mut cursor: Cursor = self.store.note(source.id, Note::CatchUpCursor).await?;
+        let start = cursor.since.unwrap_or(source.first_seen) - LIST_LAG;
         loop {
-            let page: Page<Vec<Issue>> = cursor.page(&api, first.clone()).await?;
-            let mut wishes = Vec::new();
-            for issue in page
-                .items
-                .iter()
-                .filter(|issue| issue.pull_request.is_none())
-            {
-                if issue.updated_at.as_second() >= source.first_seen().as_second()
-                    && !self.store.has_looked(source.id, issue).await?
+            let mut jobs = Vec::new();
+            for issue in cursor.read_on::<Issue>(&api, Some(start)).await? {
+                let is_since_we_came =
+                    issue.updated_at.as_second() >= source.first_seen.as_second();
+                if is_since_we_came
+                    && !issue.is_pull_request()
+                    && !self.store.is_settled(source.id, &issue).await?
                 {
-                    wishes.push(Wish::new(source.id, Task::Issue(issue.number)));
+                    jobs.push(NewJob::new(source.id, Task::Issue(issue.number)));
                 }
             }
-            self.store.enqueue(wishes).await?;
-            cursor.advance(
-                &page,
-                |issue| issue.updated_at,
-                |since| api.issues_path(since),
-            );
-            self.store.set_note(source.id, CATCH_UP, &cursor).await?;
-            if cursor.next.is_none() {
+            self.store.enqueue(jobs).await?;
+            self.store
+                .set_note(source.id, Note::CatchUpCursor, &cursor)
+                .await?;
+            if !cursor.is_under_way() {
                 return Ok(());
             }
         }
-    }
-}
-
-/// Leaves the last of the hour's requests to new issues and commands.
-pub(super) fn leave_reserve(api: &Api) -> github::Result<()> {
-    let budget = api.client.budget();
-    let is_low =
-        budget.remaining * 100 < budget.limit * RESERVE_PERCENT && budget.reset > Timestamp::now();
-    if is_low {
-        Err(github::Error::RateLimited {
-            until: budget.reset,
-            is_ours: true,
-        })
-    } else {
-        Ok(())
     }
 }

@@ -42,11 +42,11 @@ impl Attachments {
             .iter()
             .map(|host| Glob::new(host))
             .collect::<Result<Vec<_>, _>>()?;
-        let stall = std::time::Duration::from_secs(settings.timeout_seconds);
+
         let http = reqwest::Client::builder()
             .user_agent("firstlook")
             .redirect(Policy::none())
-            .read_timeout(stall)
+            .read_timeout(settings.timeout())
             .timeout(TIME_LIMIT);
         Ok(Self {
             http: http.build()?,

@@ -8,15 +8,14 @@ use std::{
     time::Duration,
 };
 
-use http::Method;
+use http::{HeaderMap, Method, Response};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use octocrab::Octocrab;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-use regex::regex;
 
 use super::error::{Error, Result, header};
 
@@ -39,12 +38,28 @@ pub struct Budget {
     pub blocked_until: Timestamp,
 }
 
+impl Budget {
+    fn update(&mut self, headers: &HeaderMap) {
+        if let Some(limit) = header(headers, "x-ratelimit-limit")
+            && let Some(remaining) = header(headers, "x-ratelimit-remaining")
+            && let Some(reset) = header(headers, "x-ratelimit-reset")
+        {
+            self.limit = limit;
+            self.remaining = remaining;
+            self.reset = Timestamp::from_second(reset).unwrap_or_default();
+            if remaining == 0 {
+                self.blocked_until = self.reset;
+            }
+        }
+    }
+}
+
 /// Speaks for one installation, or for the token.
 #[derive(Clone)]
-pub struct Client {
-    pub(super) crab: Octocrab,
-    pub(super) timeout: Duration,
-    pub(super) budget: Arc<Mutex<Budget>>,
+pub(super) struct Client {
+    pub crab: Octocrab,
+    timeout: Duration,
+    budget: Arc<Mutex<Budget>>,
 }
 
 pub struct Page<T> {
@@ -59,11 +74,19 @@ pub(super) fn local(link: &str) -> String {
 }
 
 impl Client {
+    pub fn new(crab: Octocrab, timeout: Duration) -> Self {
+        Self {
+            crab,
+            timeout,
+            budget: Arc::default(),
+        }
+    }
+
     pub fn budget(&self) -> Budget {
         *self.budget.lock().expect("never poisoned")
     }
 
-    pub(super) async fn send<T: DeserializeOwned>(
+    pub async fn send<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,
@@ -71,92 +94,91 @@ impl Client {
     ) -> Result<Page<T>> {
         let until = self.budget().blocked_until;
         if until > Timestamp::now() {
-            return Err(Error::RateLimited {
-                until,
-                is_ours: true,
-            });
+            return Err(Error::HeldBack { until });
         }
+        let Ok(response) =
+            tokio::time::timeout(self.timeout, self.exchange(method, path, body)).await
+        else {
+            return Err(Error::Unavailable("it timed out".into()));
+        };
+        let response = response?;
+        self.check(&response)?;
+        let json: &[u8] = if response.body().is_empty() {
+            b"null"
+        } else {
+            response.body()
+        };
+        let items = serde_json::from_slice(json).map_err(|error| {
+            Error::Unavailable(format!("unexpected JSON at column {}", error.column()))
+        })?;
+        let links: String = header(response.headers(), "link").unwrap_or_default();
+        let next = regex!(r#"<([^>]*)>; *rel="next""#)
+            .captures(&links)
+            .map(|link| local(&link[1]));
+        Ok(Page { items, next })
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Response<Vec<u8>>> {
         let request = http::Request::builder()
             .method(method)
             .uri(format!("/{}", path.trim_start_matches('/')));
-        let exchange = async {
-            let (head, body) = self
-                .crab
-                .execute(self.crab.build_request(request, body.as_ref())?)
-                .await?
-                .into_parts();
-            Ok::<_, Error>((head, body.collect().await?.to_bytes()))
-        };
-        let (head, body) = tokio::time::timeout(self.timeout, exchange)
-            .await
-            .map_err(|_| Error::Unavailable("it timed out".into()))??;
+        let request = self.crab.build_request(request, body.as_ref())?;
+        let (head, body) = self.crab.execute(request).await?.into_parts();
+        Ok(Response::from_parts(
+            head,
+            body.collect().await?.to_bytes().into(),
+        ))
+    }
+
+    /// Notes what an answer says of the budget, and turns a refusal into an error.
+    fn check(&self, response: &Response<Vec<u8>>) -> Result<()> {
         let mut budget = self.budget.lock().expect("never poisoned");
-        let number = |name| header::<i64>(&head.headers, name);
-        if let (Some(limit), Some(remaining), Some(reset)) = (
-            number("x-ratelimit-limit"),
-            number("x-ratelimit-remaining"),
-            number("x-ratelimit-reset"),
-        ) {
-            *budget = Budget {
-                limit,
-                remaining,
-                reset: Timestamp::from_second(reset).unwrap_or_default(),
-                ..*budget
-            };
-            if remaining == 0 {
-                budget.blocked_until = budget.reset;
-            }
+        budget.update(response.headers());
+        if response.status().is_success() {
+            return Ok(());
         }
-        if !head.status.is_success() {
-            let details: Value = serde_json::from_slice(&body).unwrap_or_default();
-            let error = Error::of(
-                head.status,
-                &head.headers,
-                details["message"].as_str().unwrap_or_default(),
-            );
-            if let Error::RateLimited { until, .. } = error {
-                budget.blocked_until = until;
-            }
-            return Err(error);
+        let details: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        let error = Error::of(
+            response.status(),
+            response.headers(),
+            details["message"].as_str().unwrap_or_default(),
+        );
+        if let Error::RateLimited { until } = error {
+            budget.blocked_until = until;
         }
-        drop(budget);
-        let links: String = header(&head.headers, "link").unwrap_or_default();
-        let items = serde_json::from_slice(if body.is_empty() { b"null" } else { &body });
-        Ok(Page {
-            items: items.map_err(|error| {
-                Error::Unavailable(format!("unexpected JSON at column {}", error.column()))
-            })?,
-            next: regex!(r#"<([^>]*)>; *rel="next""#)
-                .captures(&links)
-                .map(|link| local(&link[1])),
-        })
+        Err(error)
     }
 
     pub async fn page<T: DeserializeOwned>(&self, path: &str) -> Result<Page<T>> {
         self.send(Method::GET, path, None).await
     }
 
-    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         Ok(self.page(path).await?.items)
     }
 
-    /// Every page of a list, whose items `unwrap` takes out of each answer.
-    pub(super) async fn all_in<A: DeserializeOwned, T>(
-        &self,
-        path: &str,
-        unwrap: impl Fn(A) -> Vec<T>,
-    ) -> Result<Vec<T>> {
-        let (mut items, mut next) = (Vec::new(), Some(format!("{path}?per_page=100")));
-        for _ in 0..MOST_PAGES {
-            let Some(path) = next else { break };
+    /// The answer for each page of a list.
+    pub async fn all_pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let mut pages = Vec::new();
+        let mut next = Some(format!("{path}?per_page=100"));
+        while let Some(path) = next
+            && pages.len() < MOST_PAGES
+        {
             let page = self.page(&path).await?;
-            items.extend(unwrap(page.items));
+            pages.push(page.items);
             next = page.next;
         }
-        Ok(items)
+        Ok(pages)
     }
 
-    pub(super) async fn all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        self.all_in(path, |items| items).await
+    /// The items of all pages together.
+    pub async fn all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let pages: Vec<Vec<T>> = self.all_pages(path).await?;
+        Ok(pages.into_iter().flatten().collect())
     }
 }

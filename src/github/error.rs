@@ -3,6 +3,7 @@
 use http::{HeaderMap, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 
+const LONGEST_MESSAGE: usize = 200;
 const SECONDARY_LIMIT_WAIT: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
@@ -17,9 +18,11 @@ pub enum Error {
     Locked,
     #[error("the repository is archived")]
     Archived,
-    /// `is_ours` when we hold back of our own accord, rather than at GitHub's word.
     #[error("GitHub's rate limit holds until {until:.0}")]
-    RateLimited { until: Timestamp, is_ours: bool },
+    RateLimited { until: Timestamp },
+    /// We sent no request, so as to keep within a limit.
+    #[error("GitHub's rate limit holds until {until:.0}")]
+    HeldBack { until: Timestamp },
     #[error("GitHub rejected the credentials: {0}")]
     Unauthorized(String),
     #[error("GitHub refused ({status}): {message}")]
@@ -44,31 +47,19 @@ impl Error {
     /// Locked, archived, forbidden and rate-limited are all 403; only the message and headers tell.
     pub(super) fn of(status: StatusCode, headers: &HeaderMap, message: &str) -> Self {
         let says = |words: &str| message.to_lowercase().contains(words);
-        let retry_after = header::<u32>(headers, "retry-after")
-            .map(|seconds| Timestamp::now() + SignedDuration::from_secs(seconds.into()));
-        let is_spent = header(headers, "x-ratelimit-remaining") == Some(0);
-        let reset = header(headers, "x-ratelimit-reset")
-            .filter(|_| is_spent)
-            .and_then(|second| Timestamp::from_second(second).ok());
-        let message = crate::text::clip(message, 200);
+        let limit_ends = end_of_limit(headers);
+        let is_limited = limit_ends.is_some() || says("rate limit") || says("abuse");
+        let rate_limited = Self::RateLimited {
+            until: limit_ends.unwrap_or_else(|| Timestamp::now() + SECONDARY_LIMIT_WAIT),
+        };
+        let message = crate::text::clip(message, LONGEST_MESSAGE);
         match status.as_u16() {
             301 | 302 | 307 | 308 => Self::Moved {
                 location: header(headers, "location").unwrap_or_default(),
             },
             401 => Self::Unauthorized(message),
-            code @ (403 | 429)
-                if code == 429
-                    || retry_after.or(reset).is_some()
-                    || says("rate limit")
-                    || says("abuse") =>
-            {
-                Self::RateLimited {
-                    until: retry_after
-                        .or(reset)
-                        .unwrap_or_else(|| Timestamp::now() + SECONDARY_LIMIT_WAIT),
-                    is_ours: false,
-                }
-            }
+            429 => rate_limited,
+            403 if is_limited => rate_limited,
             403 if says("is locked") => Self::Locked,
             403 if says("archived") => Self::Archived,
             404 => Self::NotFound,
@@ -80,31 +71,33 @@ impl Error {
     }
 }
 
+/// When the headers say that requests may be sent again, if they tell of a limit.
+fn end_of_limit(headers: &HeaderMap) -> Option<Timestamp> {
+    if let Some(seconds) = header::<u32>(headers, "retry-after") {
+        return Some(Timestamp::now() + SignedDuration::from_secs(seconds.into()));
+    }
+    if header(headers, "x-ratelimit-remaining") == Some(0) {
+        return Timestamp::from_second(header(headers, "x-ratelimit-reset")?).ok();
+    }
+    None
+}
+
 /// Of our requests, octocrab itself judges only the one for an installation's token.
 impl From<octocrab::Error> for Error {
     fn from(error: octocrab::Error) -> Self {
-        match error {
-            octocrab::Error::GitHub { source, .. } => {
-                match Self::of(
-                    source.status_code,
-                    &source.headers.unwrap_or_default(),
-                    &source.message,
-                ) {
-                    Self::NotFound | Self::Refused { .. } => {
-                        Self::Unauthorized(format!("no installation token: {}", source.message))
-                    }
-                    other => other,
-                }
+        let octocrab::Error::GitHub { source, .. } = error else {
+            let cause = anyhow::Error::from(error).root_cause().to_string();
+            return Self::Unavailable(cause.lines().next().unwrap_or_default().into());
+        };
+        match Self::of(
+            source.status_code,
+            &source.headers.unwrap_or_default(),
+            &source.message,
+        ) {
+            Self::NotFound | Self::Refused { .. } => {
+                Self::Unauthorized(format!("no installation token: {}", source.message))
             }
-            other => Self::Unavailable(
-                anyhow::Error::from(other)
-                    .root_cause()
-                    .to_string()
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .into(),
-            ),
+            other => other,
         }
     }
 }

@@ -1,14 +1,11 @@
 //! The few things that only GraphQL tells. firstlook carries on without them where it does not answer.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::GitHub;
-use crate::{settings::GitHubSettings, thread::BodyEdit};
+use crate::{model::BodyEdit, settings::GitHubSettings};
 
 /// octocrab would put the REST prefix of an Enterprise Server before the path, so this has a client of its own.
 pub(super) struct GraphQl {
@@ -28,22 +25,15 @@ impl GraphQl {
         let http = reqwest::Client::builder()
             .user_agent("firstlook")
             .redirect(reqwest::redirect::Policy::none())
-            .timeout(Duration::from_secs(settings.timeout_seconds))
+            .timeout(settings.timeout())
             .build()?;
         Ok(Self { http, url })
     }
-}
-
-impl GitHub {
     /// The query's `data`, which is null when there is no answer.
-    async fn query(&self, installation: i64, query: &str, variables: Value) -> Value {
-        let Ok(Some(token)) = self.token(installation).await else {
-            return Value::Null;
-        };
+    async fn query(&self, token: &SecretString, query: &str, variables: Value) -> Value {
         let request = self
-            .graphql
             .http
-            .post(self.graphql.url.clone())
+            .post(self.url.clone())
             .bearer_auth(token.expose_secret().trim())
             .json(&json!({ "query": query, "variables": variables }));
         let Ok(response) = request.send().await else {
@@ -53,15 +43,14 @@ impl GitHub {
         answer.get_mut("data").map(Value::take).unwrap_or_default()
     }
 
-    /// Who last edited an issue's body, and when.
-    pub async fn body_edit(&self, installation: i64, repository: &str, number: i64) -> BodyEdit {
+    pub async fn body_edit(&self, token: &SecretString, repository: &str, number: i64) -> BodyEdit {
         const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) {
             repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt editor { login } } }
         }";
         let (owner, name) = repository.split_once('/').unwrap_or_default();
         let data = self
             .query(
-                installation,
+                token,
                 QUERY,
                 json!({ "owner": owner, "name": name, "number": number }),
             )

@@ -3,38 +3,42 @@
 pub mod attachments;
 mod client;
 mod error;
+mod files;
 mod graphql;
 pub mod pacing;
 mod read;
 pub mod webhook;
 mod write;
 
-use std::{collections::HashMap, sync::Mutex, time::Duration};
+use std::{collections::HashMap, path::Path, sync::Mutex};
 
 use anyhow::{Context, bail};
 use octocrab::Octocrab;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
+use self::{client::Client, graphql::GraphQl};
 pub use self::{
-    client::{Budget, Client, Page},
+    client::{Budget, Page},
     error::{Error, Optional, Result},
-    read::{Api, FileContents, Repository},
+    files::FileContents,
+    read::Api,
     write::Performed,
 };
-use crate::{settings::GitHubSettings, thread::User};
-
-/// Stands for the token where an installation's id is expected.
-pub const TOKEN: i64 = 0;
+use crate::{
+    model::{Access, BodyEdit, Repository, Source, User},
+    settings::GitHubSettings,
+};
 
 pub struct GitHub {
     settings: GitHubSettings,
     /// With the token, the App's own key, or nothing.
     root: Client,
+    /// One client is kept for each installation, since each caches its token.
     installations: Mutex<HashMap<i64, Client>>,
+    graphql: GraphQl,
     me: OnceCell<User>,
-    graphql: graphql::GraphQl,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,60 +49,51 @@ pub struct App {
     pub events: Vec<String>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-pub struct Installation {
-    pub id: i64,
+#[derive(Deserialize)]
+struct Installation {
+    id: i64,
+}
+
+fn octocrab(settings: &GitHubSettings) -> anyhow::Result<Octocrab> {
+    let timeout = Some(settings.timeout());
+    let builder = Octocrab::builder()
+        .base_uri(settings.api_url()?.as_str())?
+        .set_connect_timeout(timeout)
+        .set_read_timeout(timeout)
+        .set_write_timeout(timeout);
+    let builder = match (settings.app_id, &settings.private_key_file, &settings.token) {
+        (Some(id), Some(path), None) => {
+            let Ok(builder) = builder.app_from_rsa_pem(id.into(), read_key(path)?) else {
+                bail!(
+                    "{} is no RSA private key; use the .pem file from the App's settings",
+                    path.display()
+                );
+            };
+            builder
+        }
+        (None, None, Some(token)) => builder.personal_token(token.expose_secret().trim()),
+        (None, None, None) => builder,
+        (.., Some(_)) => bail!("both a token and an App are set; keep one"),
+        _ => bail!(
+            "an App needs both FIRSTLOOK_GITHUB__APP_ID and FIRSTLOOK_GITHUB__PRIVATE_KEY_FILE"
+        ),
+    };
+    builder.build().context("cannot set up the GitHub client")
+}
+
+fn read_key(path: &Path) -> anyhow::Result<String> {
+    let key = std::fs::File::open(path).and_then(crate::text::read);
+    key.with_context(|| format!("cannot read the App's private key in {}", path.display()))
 }
 
 impl GitHub {
     pub fn new(settings: &GitHubSettings) -> anyhow::Result<Self> {
-        let timeout = Duration::from_secs(settings.timeout_seconds);
-        let builder = Octocrab::builder()
-            .base_uri(settings.api_url()?.as_str())?
-            .set_connect_timeout(Some(timeout))
-            .set_read_timeout(Some(timeout))
-            .set_write_timeout(Some(timeout));
-        let builder = match (settings.app_id, &settings.private_key_file, &settings.token) {
-            (Some(id), Some(path), None) => {
-                let key = std::fs::File::open(path).and_then(crate::text::read);
-                let key = key.with_context(|| {
-                    format!("cannot read the App's private key in {}", path.display())
-                })?;
-                let not_a_key = || {
-                    format!(
-                        "{} is no RSA private key; use the .pem file from the App's settings",
-                        path.display()
-                    )
-                };
-                builder
-                    .app_from_rsa_pem(id.into(), key)
-                    .ok()
-                    .with_context(not_a_key)?
-            }
-            (None, None, Some(token)) => {
-                builder.personal_token(secrecy::ExposeSecret::expose_secret(token).trim())
-            }
-            (None, None, None) => builder,
-            (.., Some(_)) => bail!("both a token and an App are set; keep one"),
-            _ => bail!(
-                "an App needs both FIRSTLOOK_GITHUB__APP_ID and FIRSTLOOK_GITHUB__PRIVATE_KEY_FILE"
-            ),
-        };
-        let root = Client {
-            crab: builder.build().context("cannot set up the GitHub client")?,
-            timeout,
-            budget: Default::default(),
-        };
-        let me = settings.login.clone().map(|login| User {
-            login,
-            ..User::default()
-        });
         Ok(Self {
-            graphql: graphql::GraphQl::new(settings)?,
             settings: settings.clone(),
-            root,
+            root: Client::new(octocrab(settings)?, settings.timeout()),
             installations: Mutex::default(),
-            me: OnceCell::new_with(me),
+            graphql: GraphQl::new(settings)?,
+            me: OnceCell::new_with(settings.login.as_deref().map(User::named)),
         })
     }
 
@@ -119,104 +114,116 @@ impl GitHub {
         Ok(())
     }
 
-    /// One client is kept for each installation, since each caches its token.
-    pub fn client(&self, installation: i64) -> Result<Client> {
-        if !self.is_app() {
-            return Ok(self.root.clone());
-        }
+    fn client(&self, access: Access) -> Result<Client> {
+        let id = match access {
+            Access::Installation(id) if self.is_app() => id,
+            _ => return Ok(self.root.clone()),
+        };
         let mut clients = self.installations.lock().expect("never poisoned");
-        if let Some(client) = clients.get(&installation) {
+        if let Some(client) = clients.get(&id) {
             return Ok(client.clone());
         }
-        let crab = self
-            .root
-            .crab
-            .installation(installation.unsigned_abs().into())?;
-        Ok(clients
-            .entry(installation)
-            .or_insert(Client {
-                crab,
-                budget: Default::default(),
-                ..self.root
-            })
-            .clone())
+        let crab = self.root.crab.installation(id.unsigned_abs().into())?;
+        let client = Client::new(crab, self.settings.timeout());
+        clients.insert(id, client.clone());
+        Ok(client)
     }
 
-    pub fn budgets(&self) -> Vec<(i64, Budget)> {
-        let clients = self.installations.lock().expect("never poisoned");
-        let all = clients
-            .iter()
-            .map(|(&id, client)| (id, client.budget()))
-            .chain([(TOKEN, self.root.budget())]);
-        all.filter(|(_, budget)| budget.limit > 0).collect()
+    pub fn api(&self, source: &Source) -> Result<Api> {
+        self.api_named(&source.name, source.access)
+    }
+
+    pub fn api_named(&self, repository: &str, access: Access) -> Result<Api> {
+        Ok(Api::new(self.client(access)?, repository))
+    }
+
+    /// The budgets that GitHub has told us of.
+    pub fn budgets(&self) -> HashMap<Access, Budget> {
+        let mut budgets = HashMap::from([(Access::Token, self.root.budget())]);
+        for (&id, client) in self.installations.lock().expect("never poisoned").iter() {
+            budgets.insert(Access::Installation(id), client.budget());
+        }
+        budgets.retain(|_, budget| budget.limit > 0);
+        budgets
     }
 
     /// The account that our writes appear under.
     pub async fn me(&self) -> Result<&User> {
-        let ask = async || match self.is_app() {
-            true => Ok(User {
-                login: format!("{}[bot]", self.app().await?.slug),
-                ..User::default()
-            }),
-            false if self.is_anonymous() => Ok(User::default()),
-            false => self.root.get("/user").await,
-        };
-        self.me.get_or_try_init(ask).await
+        self.me.get_or_try_init(|| self.ask_who_we_are()).await
     }
 
-    /// The same without a request, once it has been asked.
+    async fn ask_who_we_are(&self) -> Result<User> {
+        if self.is_app() {
+            Ok(User::named(&format!("{}[bot]", self.app().await?.slug)))
+        } else if self.is_anonymous() {
+            Ok(User::default())
+        } else {
+            self.root.get("/user").await
+        }
+    }
+
+    /// Our account without a request, once it has been asked for.
     pub fn known_me(&self) -> Option<&User> {
         self.me.get()
     }
 
     /// Takes this login for ours, unless one is known.
     pub fn assume_login(&self, login: &str) {
-        self.me
-            .set(User {
-                login: login.into(),
-                ..User::default()
-            })
-            .ok();
+        self.me.set(User::named(login)).ok();
     }
 
     pub async fn app(&self) -> Result<App> {
         self.root.get("/app").await
     }
 
-    pub async fn installations(&self) -> Result<Vec<Installation>> {
-        self.root.all("/app/installations").await
+    pub async fn installations(&self) -> Result<Vec<Access>> {
+        let installations: Vec<Installation> = self.root.all("/app/installations").await?;
+        Ok(installations
+            .iter()
+            .map(|installation| Access::Installation(installation.id))
+            .collect())
     }
 
-    /// The installation that covers `owner/repo`.
-    pub async fn installation_of(&self, name: &str) -> Result<i64> {
-        match self.is_app() {
-            true => Ok(self
-                .root
-                .get::<Installation>(&format!("/repos/{name}/installation"))
-                .await?
-                .id),
-            false => Ok(TOKEN),
+    /// How `owner/repo` is reached.
+    pub async fn access_to(&self, repository: &str) -> Result<Access> {
+        if !self.is_app() {
+            return Ok(Access::Token);
         }
+        let installation: Installation = self
+            .root
+            .get(&format!("/repos/{repository}/installation"))
+            .await?;
+        Ok(Access::Installation(installation.id))
     }
 
-    pub async fn repositories_of(&self, installation: i64) -> Result<Vec<Repository>> {
+    pub async fn repositories_of(&self, installation: Access) -> Result<Vec<Repository>> {
         #[derive(Deserialize)]
         struct Listing {
             repositories: Vec<Repository>,
         }
-        self.client(installation)?
-            .all_in("/installation/repositories", |listing: Listing| {
-                listing.repositories
-            })
-            .await
+        let listings: Vec<Listing> = self
+            .client(installation)?
+            .all_pages("/installation/repositories")
+            .await?;
+        Ok(listings
+            .into_iter()
+            .flat_map(|listing| listing.repositories)
+            .collect())
     }
 
-    pub async fn token(&self, installation: i64) -> Result<Option<SecretString>> {
-        match self.is_app() {
-            true => Ok(Some(
-                self.client(installation)?.crab.installation_token().await?,
-            )),
-            false => Ok(self.settings.token.clone()),
+    pub async fn token(&self, access: Access) -> Result<Option<SecretString>> {
+        if self.is_app() {
+            Ok(Some(self.client(access)?.crab.installation_token().await?))
+        } else {
+            Ok(self.settings.token.clone())
+        }
+    }
+
+    /// Who last edited an issue's body, and when.
+    pub async fn body_edit(&self, source: &Source, number: i64) -> BodyEdit {
+        match self.token(source.access).await {
+            Ok(Some(token)) => self.graphql.body_edit(&token, &source.name, number).await,
+            _ => BodyEdit::Unknown,
         }
     }
 }

@@ -9,7 +9,17 @@ const MINUTE: i64 = 60_000;
 const HOURLY_FACTOR: u64 = 8;
 /// A longer wait is spent in the queue rather than in a worker.
 const LONGEST_WAIT: i64 = 10_000;
-const LONGEST_BLOCK: i64 = 60 * MINUTE;
+const MINUTES_IN_HOUR: i64 = 60;
+const LONGEST_BLOCK: i64 = MINUTES_IN_HOUR * MINUTE;
+const MOST_DOUBLINGS: u32 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Priority {
+    /// New issues and commands, for which someone is waiting.
+    Live,
+    /// Sweeps and syncs, which yield to those.
+    Background,
+}
 
 /// Times are in milliseconds.
 #[derive(Default, Serialize, Deserialize)]
@@ -24,31 +34,33 @@ pub struct Pace {
 
 #[derive(Debug, PartialEq)]
 pub enum Turn {
+    /// The write may go at this time.
     At(i64),
-    /// Nothing was reserved.
+    /// Nothing was reserved, but a turn may be free at this time, which is soon.
     AskAgain(i64),
+    /// There is no turn before this time, which is too far off to wait for.
     Postpone(i64),
 }
 
 impl Pace {
     /// Background work takes only turns that are free now, and only half of the hour's.
-    pub fn reserve(&mut self, now: i64, per_minute: u32, is_background: bool) -> Turn {
+    pub fn reserve(&mut self, now: i64, per_minute: u32, priority: Priority) -> Turn {
         self.writes_by_minute
-            .retain(|minute, _| *minute >= now / MINUTE - 60);
-        let hourly = u64::from(per_minute) * HOURLY_FACTOR / if is_background { 2 } else { 1 };
-        let oldest = self
-            .writes_by_minute
-            .keys()
-            .next()
-            .filter(|_| self.writes_by_minute.values().sum::<u64>() >= hourly);
-        let at = self
-            .next_write
-            .max(self.blocked_until)
-            .max(oldest.map_or(now, |minute| (minute + 61) * MINUTE));
+            .retain(|minute, _| *minute >= now / MINUTE - MINUTES_IN_HOUR);
+        let mut hourly_limit = u64::from(per_minute) * HOURLY_FACTOR;
+        if priority == Priority::Background {
+            hourly_limit /= 2;
+        }
+        let mut at = now.max(self.next_write).max(self.blocked_until);
+        if self.writes_by_minute.values().sum::<u64>() >= hourly_limit
+            && let Some(oldest_minute) = self.writes_by_minute.keys().next()
+        {
+            at = at.max((oldest_minute + MINUTES_IN_HOUR + 1) * MINUTE);
+        }
         if at - now > LONGEST_WAIT {
             return Turn::Postpone(at);
         }
-        if is_background && at > now {
+        if priority == Priority::Background && at > now {
             return Turn::AskAgain(at);
         }
         self.next_write = at + MINUTE / i64::from(per_minute);
@@ -59,18 +71,14 @@ impl Pace {
     /// Holds everything until GitHub's time, and longer each time that the limit is met again right away.
     pub fn block(&mut self, now: i64, until: i64) {
         if now >= self.blocked_until {
-            self.strikes = if now - self.blocked_until < LONGEST_WAIT {
-                self.strikes + 1
-            } else {
-                0
-            };
+            let is_right_away = now - self.blocked_until < LONGEST_WAIT;
+            self.strikes = if is_right_away { self.strikes + 1 } else { 0 };
         }
-        let is_open_ended = (MINUTE - 1000..=MINUTE).contains(&(until - now));
-        let wait = if is_open_ended {
-            (MINUTE << self.strikes.min(6)).min(LONGEST_BLOCK)
-        } else {
-            until - now
-        };
+        let mut wait = until - now;
+        // A minute is what is assumed when GitHub names no time.
+        if (MINUTE - 1000..=MINUTE).contains(&wait) {
+            wait = (MINUTE << self.strikes.min(MOST_DOUBLINGS)).min(LONGEST_BLOCK);
+        }
         self.blocked_until = self.blocked_until.max(now + wait);
     }
 }
@@ -81,12 +89,17 @@ mod tests {
 
     #[test]
     fn the_default_keeps_inside_githubs_limits() {
-        let (mut pace, mut now, mut writes) = (Pace::default(), 0, Vec::new());
+        let mut pace = Pace::default();
+        let mut now = 0;
+        let mut writes = Vec::new();
         while now < 200 * MINUTE {
-            let turn = pace.reserve(now, 60, false);
-            let (Turn::At(next) | Turn::AskAgain(next) | Turn::Postpone(next)) = turn;
-            writes.extend((turn == Turn::At(next)).then_some(next));
-            now = next;
+            match pace.reserve(now, 60, Priority::Live) {
+                Turn::At(at) => {
+                    writes.push(at);
+                    now = at;
+                }
+                Turn::AskAgain(at) | Turn::Postpone(at) => now = at,
+            }
         }
         assert!(writes.len() > 1400);
         assert!(writes.windows(2).all(|pair| pair[1] - pair[0] >= 1000));
@@ -100,11 +113,15 @@ mod tests {
     #[test]
     fn background_work_leaves_room_for_new_issues() {
         let mut pace = Pace::default();
-        assert!(
-            (0..240).all(|second| pace.reserve(second * 1000, 60, true) == Turn::At(second * 1000))
-        );
-        assert!(matches!(pace.reserve(240_000, 60, true), Turn::Postpone(_)));
-        assert_eq!(pace.reserve(240_000, 60, false), Turn::At(240_000));
+        assert!((0..240).all(
+            |second| pace.reserve(second * 1000, 60, Priority::Background)
+                == Turn::At(second * 1000)
+        ));
+        assert!(matches!(
+            pace.reserve(240_000, 60, Priority::Background),
+            Turn::Postpone(_)
+        ));
+        assert_eq!(pace.reserve(240_000, 60, Priority::Live), Turn::At(240_000));
     }
 
     #[test]

@@ -1,90 +1,28 @@
-//! Everything that is read from a repository.
+//! What is read of a repository's issues, labels and people.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    Client, Error, Optional, Result,
-    client::{local, segment},
+    client::{Client, Page, local, segment},
+    error::{Error, Optional, Result},
 };
-use crate::{
-    labels::Label,
-    plan::action::BODY_ID,
-    report::template,
-    thread::{Comment, Event, Issue, User},
-};
+use crate::model::{Comment, Event, Issue, PostId, Repository, User, labels::Label};
 
-const MOST_TEMPLATES: usize = 20;
-
-#[derive(Clone, Deserialize)]
-pub struct Repository {
-    pub id: i64,
-    pub full_name: String,
-    /// Private unless it says otherwise.
-    pub private: Option<bool>,
-    pub default_branch: Option<String>,
-}
+/// Background work stops with this part of the hour's requests left.
+const RESERVE_PERCENT: i64 = 20;
 
 /// One repository, through one client.
 #[derive(Clone)]
 pub struct Api {
-    pub client: Client,
+    pub(super) client: Client,
     base: String,
 }
 
-/// What the contents API gives for a path.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Contents {
-    Folder(Vec<FolderEntry>),
-    File {
-        content: Option<String>,
-        size: Option<u64>,
-    },
-}
-
-#[derive(Deserialize)]
-struct FolderEntry {
-    name: String,
-}
-
-/// A file on the default branch.
-pub enum FileContents {
-    Text(String),
-    Absent,
-    /// These credentials may not read the repository's files, so nobody knows whether it is there.
-    Forbidden,
-    /// It is there, and this is why it cannot be read.
-    Unreadable(&'static str),
-}
-
-impl From<Contents> for FileContents {
-    fn from(contents: Contents) -> Self {
-        let Contents::File {
-            content: Some(encoded),
-            size,
-        } = contents
-        else {
-            return Self::Unreadable("it is not an ordinary file");
-        };
-        if encoded.is_empty() && size != Some(0) {
-            return Self::Unreadable(
-                "it is over 1 MB, which GitHub does not send; split it with `include`",
-            );
-        }
-        let Ok(bytes) = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>())
-        else {
-            return Self::Unreadable("GitHub sent it damaged");
-        };
-        Self::Text(crate::text::read(bytes.as_slice()).unwrap_or_default())
-    }
-}
-
 impl Api {
-    pub fn new(client: Client, name: &str) -> Self {
+    pub(super) fn new(client: Client, name: &str) -> Self {
         Self {
             client,
             base: format!("/repos/{}", name.split('/').map(segment).join("/")),
@@ -95,11 +33,24 @@ impl Api {
         format!("{}/{rest}", self.base)
     }
 
-    pub(super) fn reactions_path(&self, number: i64, comment: i64) -> String {
-        match comment {
-            BODY_ID => self.path(format!("issues/{number}/reactions")),
-            _ => self.path(format!("issues/comments/{comment}/reactions")),
+    pub(super) fn reactions_path(&self, number: i64, post: PostId) -> String {
+        match post {
+            PostId::Body => self.path(format!("issues/{number}/reactions")),
+            PostId::Comment(id) => self.path(format!("issues/comments/{id}/reactions")),
         }
+    }
+
+    /// Fails when only the last of the hour's requests are left, which are for new issues and commands.
+    pub fn check_background_budget(&self) -> Result<()> {
+        let budget = self.client.budget();
+        if budget.remaining * 100 < budget.limit * RESERVE_PERCENT
+            && budget.reset > Timestamp::now()
+        {
+            return Err(Error::HeldBack {
+                until: budget.reset,
+            });
+        }
+        Ok(())
     }
 
     /// The repository as it is now, under a new name if it has one.
@@ -116,31 +67,38 @@ impl Api {
             .await
     }
 
+    /// `None` if the issue was deleted or transferred, or never was.
+    pub async fn issue_if_there(&self, number: i64) -> Result<Option<Issue>> {
+        match self.issue(number).await {
+            Ok(issue) => Ok(Some(issue)),
+            Err(error) if error.is_gone() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     pub async fn comments(&self, number: i64) -> Result<Vec<Comment>> {
         self.client
             .all(&self.path(format!("issues/{number}/comments")))
             .await
     }
 
+    /// A list that not every server has.
+    async fn all_or_none<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        Ok(self.client.all(path).await.optional()?.unwrap_or_default())
+    }
+
     pub async fn events(&self, number: i64) -> Result<Vec<Event>> {
-        Ok(self
-            .client
-            .all(&self.path(format!("issues/{number}/events")))
+        self.all_or_none(&self.path(format!("issues/{number}/events")))
             .await
-            .optional()?
-            .unwrap_or_default())
     }
 
     /// The mentions of an issue elsewhere, which only the timeline has.
     pub async fn cross_references(&self, number: i64) -> Result<Vec<Event>> {
-        let timeline: Option<Vec<Value>> = self
-            .client
-            .all(&self.path(format!("issues/{number}/timeline")))
-            .await
-            .optional()?;
+        let timeline: Vec<Value> = self
+            .all_or_none(&self.path(format!("issues/{number}/timeline")))
+            .await?;
         let references = timeline
             .into_iter()
-            .flatten()
             .filter(|item| item["event"] == "cross-referenced");
         Ok(references
             .filter_map(|item| serde_json::from_value(item).ok())
@@ -167,63 +125,20 @@ impl Api {
             || role["user"]["permissions"]["triage"] == true)
     }
 
-    pub async fn has_reacted(&self, number: i64, comment: i64, me: &User) -> Result<bool> {
+    pub async fn has_reacted(&self, number: i64, post: PostId, me: &User) -> Result<bool> {
         #[derive(Deserialize)]
         struct Reaction {
             user: Option<User>,
         }
-        let reactions: Option<Vec<Reaction>> = self
-            .client
-            .all(&self.reactions_path(number, comment))
-            .await
-            .optional()?;
+        let reactions: Vec<Reaction> = self.all_or_none(&self.reactions_path(number, post)).await?;
         Ok(reactions
             .into_iter()
-            .flatten()
             .filter_map(|reaction| reaction.user)
             .any(|user| user.is(me)))
     }
 
-    async fn contents(&self, path: &str) -> Result<Contents> {
-        let path = path
-            .split('/')
-            .filter(|part| !matches!(*part, "" | "." | ".."))
-            .map(segment)
-            .join("/");
-        self.client
-            .get(&self.path(format!("contents/{path}")))
-            .await
-    }
-
-    /// Only a 404 means that there is no such file.
-    pub async fn file(&self, path: &str) -> Result<FileContents> {
-        match self.contents(path).await {
-            Ok(contents) => Ok(contents.into()),
-            Err(Error::NotFound) => Ok(FileContents::Absent),
-            Err(Error::Refused { status: 403, .. }) => Ok(FileContents::Forbidden),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// The name and text of each issue template that can be read.
-    pub async fn templates(&self) -> Result<Vec<(String, String)>> {
-        let paths: Vec<String> = match self.contents(template::FOLDER).await {
-            Ok(Contents::Folder(entries)) => entries
-                .iter()
-                .map(|entry| format!("{}/{}", template::FOLDER, entry.name))
-                .collect(),
-            Ok(Contents::File { .. }) => vec![template::FOLDER.into()],
-            Err(Error::NotFound) => vec![template::SINGLE_FILES[0].into()],
-            Err(Error::Refused { status: 403, .. }) => Vec::new(),
-            Err(error) => return Err(error),
-        };
-        let mut templates = Vec::new();
-        for path in paths.into_iter().take(MOST_TEMPLATES) {
-            if let FileContents::Text(text) = self.file(&path).await? {
-                templates.push((path, text));
-            }
-        }
-        Ok(templates)
+    pub async fn page<T: DeserializeOwned>(&self, path: &str) -> Result<Page<Vec<T>>> {
+        self.client.page(path).await
     }
 
     /// The first page of the issues, pull requests among them, that changed at or after `since`, oldest change first.
@@ -237,12 +152,11 @@ impl Api {
     }
 
     fn changes_path(&self, list: &str, since: Option<Timestamp>) -> String {
-        let since = since
-            .map(|since| format!("&since={since:.0}"))
-            .unwrap_or_default();
-        self.path(format!(
-            "{list}sort=updated&direction=asc&per_page=100{since}"
-        ))
+        let mut path = self.path(format!("{list}sort=updated&direction=asc&per_page=100"));
+        if let Some(since) = since {
+            path += &format!("&since={since:.0}");
+        }
+        path
     }
 
     pub async fn open_issues_by(&self, login: &str) -> Result<Vec<Issue>> {

@@ -6,15 +6,20 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, de::IgnoredAny};
 use sha2::Sha256;
 
-use super::{Installation, Repository, TOKEN};
-use crate::{
-    plan::{action::BODY_ID, commands::parse, marker},
-    thread::User,
-};
+use crate::model::{Access, PostId, Repository, SourceId, User, marker::PostKey};
 
 /// GitHub sends nothing larger.
 pub const SIZE_LIMIT: usize = 25 << 20;
 
+const EVENTS: [&str; 7] = [
+    "issues",
+    "issue_comment",
+    "installation",
+    "installation_repositories",
+    "repository",
+    "push",
+    "label",
+];
 const ISSUE_ACTIONS: [&str; 18] = [
     "opened",
     "edited",
@@ -46,50 +51,53 @@ impl Verifier {
 
     /// Checks `X-Hub-Signature-256` against the raw body, in constant time.
     pub fn accepts(&self, signature: &str, body: &[u8]) -> bool {
-        let digest = signature
-            .strip_prefix("sha256=")
-            .and_then(|digest| hex::decode(digest).ok());
-        digest.is_some_and(|digest| {
-            self.0
-                .clone()
-                .chain_update(body)
-                .verify_slice(&digest)
-                .is_ok()
-        })
+        let Some(Ok(digest)) = signature.strip_prefix("sha256=").map(hex::decode) else {
+            return false;
+        };
+        self.0
+            .clone()
+            .chain_update(body)
+            .verify_slice(&digest)
+            .is_ok()
     }
 }
 
 /// What a delivery asks of us.
 pub enum Hint {
     Issue(IssueHint),
-    /// Repositories that are new to us, renamed, or whose files or labels changed.
     Repositories {
-        installation: i64,
-        added: Vec<Repository>,
-        removed: Vec<i64>,
+        access: Access,
+        /// Those that are new to us or renamed, or whose files or labels have changed.
+        changed: Vec<Repository>,
+        removed: Vec<SourceId>,
     },
-    Uninstalled {
-        installation: i64,
-    },
+    Uninstalled(Access),
 }
 
 pub struct IssueHint {
-    pub installation: i64,
+    pub access: Access,
     pub repository: Repository,
     pub number: i64,
     pub is_new: bool,
-    /// A comment's id and its command lines, as first posted. After an edit they are unknown, and empty.
-    pub order: Option<(i64, String)>,
+    /// The post that was written or edited, if one was.
+    pub post: Option<DeliveredPost>,
+}
+
+pub struct DeliveredPost {
+    pub id: PostId,
+    pub text: String,
+    /// The text is as it was first posted here: neither edited nor brought from another repository.
+    pub is_original: bool,
 }
 
 #[derive(Deserialize)]
 struct Payload {
     #[serde(default)]
     action: String,
-    issue: Option<Post>,
-    comment: Option<Post>,
+    issue: Option<PayloadPost>,
+    comment: Option<PayloadPost>,
     repository: Option<Repository>,
-    installation: Option<Installation>,
+    installation: Option<super::Installation>,
     sender: Option<User>,
     changes: Option<Changes>,
     #[serde(rename = "ref")]
@@ -100,7 +108,7 @@ struct Payload {
 }
 
 #[derive(Deserialize)]
-struct Post {
+struct PayloadPost {
     id: Option<i64>,
     number: Option<i64>,
     body: Option<String>,
@@ -117,13 +125,10 @@ pub fn json<'a>(content_type: &str, body: &'a [u8]) -> Result<Cow<'a, [u8]>, Str
     if !content_type.starts_with("application/x-www-form-urlencoded") {
         return Ok(body.into());
     }
-    let payload = url::form_urlencoded::parse(body).find(|(name, _)| name == "payload");
-    Ok(payload
-        .ok_or("the form has no field `payload`")?
-        .1
-        .into_owned()
-        .into_bytes()
-        .into())
+    match url::form_urlencoded::parse(body).find(|(name, _)| name == "payload") {
+        Some((_, payload)) => Ok(payload.into_owned().into_bytes().into()),
+        None => Err("the form has no field `payload`".into()),
+    }
 }
 
 /// `None` for what is no business of ours. `me` is our account, if it is known yet.
@@ -135,119 +140,119 @@ pub fn read(event: &str, json: &[u8], me: Option<&User>) -> Result<Option<Hint>,
             error.column()
         )
     };
-    if !matches!(
-        event,
-        "issues"
-            | "issue_comment"
-            | "installation"
-            | "installation_repositories"
-            | "repository"
-            | "push"
-            | "label"
-    ) {
-        return serde_json::from_slice::<IgnoredAny>(json)
-            .map(|_| None)
-            .map_err(malformed);
+    if !EVENTS.contains(&event) {
+        serde_json::from_slice::<IgnoredAny>(json).map_err(malformed)?;
+        return Ok(None);
     }
     let payload: Payload = serde_json::from_slice(json).map_err(malformed)?;
-    let installation = payload
-        .installation
-        .map_or(TOKEN, |installation| installation.id);
-    let repositories = |added: Vec<Repository>, removed: Vec<Repository>| {
-        Ok(Some(Hint::Repositories {
-            installation,
-            added,
-            removed: removed.iter().map(|repository| repository.id).collect(),
-        }))
+    let is_about_issue = match event {
+        "issues" => ISSUE_ACTIONS.contains(&payload.action.as_str()),
+        "issue_comment" => matches!(payload.action.as_str(), "created" | "edited" | "deleted"),
+        _ => false,
     };
-    let is_on_default_branch = || {
-        let default = payload
-            .repository
-            .as_ref()
-            .and_then(|repository| repository.default_branch.as_deref());
-        default.is_none_or(|default| {
-            payload
-                .reference
-                .as_deref()
-                .and_then(|name| name.strip_prefix("refs/heads/"))
-                == Some(default)
-        })
-    };
-    match (event, payload.action.as_str()) {
-        ("issues", action) if ISSUE_ACTIONS.contains(&action) => {
-            issue_hint(payload, installation, me)
-        }
-        ("issue_comment", "created" | "edited" | "deleted") => {
-            issue_hint(payload, installation, me)
-        }
-        ("installation", "deleted") => Ok(Some(Hint::Uninstalled { installation })),
-        ("installation", "created" | "unsuspend" | "new_permissions_accepted")
-        | ("installation_repositories", "added" | "removed") => repositories(
-            payload.repositories.unwrap_or_default(),
-            payload.repositories_removed.unwrap_or_default(),
-        ),
-        ("repository", "deleted") => repositories(Vec::new(), Vec::from_iter(payload.repository)),
-        ("push", _) if !is_on_default_branch() => Ok(None),
-        (
-            "repository",
-            "renamed" | "transferred" | "edited" | "privatized" | "publicized" | "unarchived",
-        )
-        | ("label", "created" | "edited" | "deleted")
-        | ("push", _) => repositories(Vec::from_iter(payload.repository), Vec::new()),
-        _ => Ok(None),
+    if is_about_issue {
+        payload.issue_hint(me)
+    } else {
+        Ok(payload.repositories_hint(event))
     }
 }
 
-fn issue_hint(
-    payload: Payload,
-    installation: i64,
-    me: Option<&User>,
-) -> Result<Option<Hint>, String> {
-    let (Some(issue), Some(repository)) = (payload.issue, payload.repository) else {
-        return Err("the payload lacks its issue or its repository".into());
-    };
-    let number = issue
-        .number
-        .filter(|&number| number > 0)
-        .ok_or("the payload's issue has no number")?;
-    let text = |post: &Post| post.body.clone().unwrap_or_default();
-    // With a token our login may be a person's too; then only the marker shows a write to be ours.
-    let is_our_write = payload.sender.zip(me).is_some_and(|(sender, me)| {
-        sender.is(me)
-            && (me.is_bot(&[])
-                || payload
-                    .comment
-                    .as_ref()
-                    .is_some_and(|comment| marker::key(&text(comment)).is_some()))
-    });
-    if issue.pull_request.is_some() || is_our_write {
-        return Ok(None);
+impl Payload {
+    fn access(&self) -> Access {
+        match &self.installation {
+            Some(installation) => Access::Installation(installation.id),
+            None => Access::Token,
+        }
     }
-    let was_transferred = payload
-        .changes
-        .is_some_and(|changes| changes.old_issue.is_some());
-    let is_new = payload.action == "opened" && !was_transferred;
-    let (id, post) = payload
-        .comment
-        .as_ref()
-        .map_or((Some(BODY_ID), &issue), |comment| (comment.id, comment));
-    let lines = parse::lines(post.body.as_deref().unwrap_or_default())
-        .join("\n")
-        .replace('\0', " ");
-    let order = id
-        .filter(|_| !lines.is_empty())
-        .and_then(|id| match payload.action.as_str() {
-            "created" | "opened" if !was_transferred => Some((id, lines)),
-            "edited" | "opened" => Some((id, String::new())),
-            _ => None,
-        });
-    Ok(Some(Hint::Issue(IssueHint {
-        installation,
-        repository,
-        number,
-        is_new,
-        order,
-    })))
+
+    fn repositories_hint(self, event: &str) -> Option<Hint> {
+        let access = self.access();
+        let mut changed = Vec::new();
+        let mut removed = Vec::new();
+        match (event, self.action.as_str()) {
+            ("installation", "deleted") => return Some(Hint::Uninstalled(access)),
+            ("installation", "created" | "unsuspend" | "new_permissions_accepted")
+            | ("installation_repositories", "added" | "removed") => {
+                changed = self.repositories.unwrap_or_default();
+                removed = self.repositories_removed.unwrap_or_default();
+            }
+            ("repository", "deleted") => removed.extend(self.repository),
+            (
+                "repository",
+                "renamed" | "transferred" | "edited" | "privatized" | "publicized" | "unarchived",
+            )
+            | ("label", "created" | "edited" | "deleted") => changed.extend(self.repository),
+            ("push", _) if self.is_on_default_branch() => changed.extend(self.repository),
+            _ => return None,
+        }
+        Some(Hint::Repositories {
+            access,
+            changed,
+            removed: removed.iter().map(Repository::source_id).collect(),
+        })
+    }
+
+    fn is_on_default_branch(&self) -> bool {
+        match self
+            .repository
+            .as_ref()
+            .and_then(|repository| repository.default_branch.as_ref())
+        {
+            Some(default) => self.reference == Some(format!("refs/heads/{default}")),
+            None => true,
+        }
+    }
+
+    /// With a token our login may be a person's too; then only the marker shows a write to be ours.
+    fn is_write_by(&self, me: &User) -> bool {
+        let comment = self
+            .comment
+            .as_ref()
+            .and_then(|comment| comment.body.as_deref());
+        let has_marker = comment.and_then(PostKey::of).is_some();
+        self.sender.as_ref().is_some_and(|sender| sender.is(me)) && (me.is_bot(&[]) || has_marker)
+    }
+
+    fn issue_hint(self, me: Option<&User>) -> Result<Option<Hint>, String> {
+        let access = self.access();
+        let is_our_write = me.is_some_and(|me| self.is_write_by(me));
+        let (Some(issue), Some(repository)) = (self.issue, self.repository) else {
+            return Err("the payload lacks its issue or its repository".into());
+        };
+        let Some(number @ 1..) = issue.number else {
+            return Err("the payload's issue has no number".into());
+        };
+        if issue.pull_request.is_some() || is_our_write {
+            return Ok(None);
+        }
+        let was_transferred = self
+            .changes
+            .is_some_and(|changes| changes.old_issue.is_some());
+        let action = self.action.as_str();
+        let mut post = None;
+        if matches!(action, "opened" | "created" | "edited") {
+            let is_original = action != "edited" && !was_transferred;
+            let delivered = |id, text: Option<String>| DeliveredPost {
+                id,
+                text: text.unwrap_or_default(),
+                is_original,
+            };
+            post = match self.comment {
+                Some(comment) => comment
+                    .id
+                    .map(|id| delivered(PostId::Comment(id), comment.body)),
+                None => Some(delivered(PostId::Body, issue.body)),
+            };
+        }
+        let is_new = action == "opened" && !was_transferred;
+        Ok(Some(Hint::Issue(IssueHint {
+            access,
+            repository,
+            number,
+            is_new,
+            post,
+        })))
+    }
 }
 
 #[cfg(test)]

@@ -4,22 +4,29 @@ use http::Method;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::{Api, Error, Result, client::segment};
+use super::{
+    client::segment,
+    error::{Error, Result},
+    read::Api,
+};
 use crate::{
-    labels::Label,
-    plan::action::Action,
+    model::{Issue, PostId, labels::Label},
+    plan::action::{Action, ActionResult, Reaction},
     text::{has_name, list, quote::code},
-    thread::Issue,
 };
 
-/// What came of an action.
-pub enum Performed {
-    Done,
-    LabelCreated(Label),
-    /// GitHub would not add these labels. It has added the action's others.
-    LabelsRefused(Vec<String>),
-    /// GitHub would not do it, and this sentence says so. The rest of the plan goes on.
-    Declined(String),
+pub struct Performed {
+    pub result: ActionResult,
+    pub created_label: Option<Label>,
+}
+
+impl From<ActionResult> for Performed {
+    fn from(result: ActionResult) -> Self {
+        Self {
+            result,
+            created_label: None,
+        }
+    }
 }
 
 /// GitHub answers 422 for an archived label, and 403 or 404 to someone who may not set labels.
@@ -28,6 +35,30 @@ fn is_refusal(error: &Error) -> bool {
         error,
         Error::NotFound | Error::Locked | Error::Refused { .. }
     )
+}
+
+/// What an error means for an action. It is passed on if the plan cannot go on without the action.
+fn result_of_refusal(action: &Action, error: Error) -> Result<ActionResult> {
+    match (error, action) {
+        // The issue has just been locked, or someone else has removed the thing first.
+        (Error::Locked, _)
+        | (
+            Error::NotFound,
+            Action::RemoveLabel { .. } | Action::Edit { .. } | Action::Delete { .. },
+        ) => Ok(ActionResult::Done),
+        (Error::Refused { message, .. }, Action::RemoveLabel { .. })
+        | (
+            Error::Refused {
+                status: 422,
+                message,
+            },
+            Action::Reopen | Action::Retitle { .. },
+        ) => Ok(ActionResult::Refused(format!(
+            "GitHub would not {action}: {}.",
+            code(&message)
+        ))),
+        (error, _) => Err(error),
+    }
 }
 
 impl Api {
@@ -60,7 +91,9 @@ impl Api {
             } => {
                 return self.create_label(name, color, description.as_deref()).await;
             }
-            Action::AddLabels { labels } => return self.add_labels(number, labels).await,
+            Action::AddLabels { labels } => {
+                return Ok(self.add_labels(number, labels).await?.into());
+            }
             Action::RemoveLabel { label } => {
                 self.write_only(
                     Method::DELETE,
@@ -108,7 +141,7 @@ impl Api {
                 self.write_only(Method::PATCH, &issue, json!({ "title": title }))
                     .await
             }
-            Action::Assign { logins } => return self.assign(number, logins).await,
+            Action::Assign { logins } => return Ok(self.assign(number, logins).await?.into()),
             Action::Unassign { logins } => {
                 self.write_only(
                     Method::DELETE,
@@ -117,27 +150,11 @@ impl Api {
                 )
                 .await
             }
-            Action::Answer(answer) => self.react(number, answer.comment, answer.reaction()).await,
+            Action::React { post, reaction } => self.react(number, *post, *reaction).await,
         };
-        match (written, action) {
-            (Ok(()) | Err(Error::Locked), _) => Ok(Performed::Done),
-            // Someone else got there first.
-            (
-                Err(Error::NotFound),
-                Action::RemoveLabel { .. } | Action::Edit { .. } | Action::Delete { .. },
-            ) => Ok(Performed::Done),
-            (Err(Error::Refused { message, .. }), Action::RemoveLabel { .. })
-            | (
-                Err(Error::Refused {
-                    status: 422,
-                    message,
-                }),
-                Action::Reopen | Action::Retitle { .. },
-            ) => Ok(Performed::Declined(format!(
-                "GitHub would not {action}: {}.",
-                code(&message)
-            ))),
-            (Err(error), _) => Err(error),
+        match written {
+            Ok(()) => Ok(ActionResult::Done.into()),
+            Err(error) => Ok(result_of_refusal(action, error)?.into()),
         }
     }
 
@@ -150,17 +167,20 @@ impl Api {
         let label =
             json!({ "name": name, "color": color, "description": description.unwrap_or_default() });
         match self.write(Method::POST, "labels", label).await {
-            Ok(created) => Ok(Performed::LabelCreated(created)),
+            Ok(created) => Ok(Performed {
+                result: ActionResult::Done,
+                created_label: Some(created),
+            }),
             // Someone else got there first, or we may not. Adding the label will tell which.
-            Err(error) if is_refusal(&error) => Ok(Performed::Done),
+            Err(error) if is_refusal(&error) => Ok(ActionResult::Done.into()),
             Err(error) => Err(error),
         }
     }
 
     /// One refused label fails the whole request, so each is then tried alone.
-    async fn add_labels(&self, number: i64, labels: &[String]) -> Result<Performed> {
+    async fn add_labels(&self, number: i64, labels: &[String]) -> Result<ActionResult> {
         if self.try_labels(number, labels).await? {
-            return Ok(Performed::Done);
+            return Ok(ActionResult::Done);
         }
         let mut refused = Vec::new();
         for label in labels {
@@ -169,9 +189,9 @@ impl Api {
             }
         }
         Ok(if refused.is_empty() {
-            Performed::Done
+            ActionResult::Done
         } else {
-            Performed::LabelsRefused(refused)
+            ActionResult::LabelsRefused(refused)
         })
     }
 
@@ -189,7 +209,7 @@ impl Api {
     }
 
     /// GitHub drops whom it will not assign, without a word.
-    async fn assign(&self, number: i64, logins: &[String]) -> Result<Performed> {
+    async fn assign(&self, number: i64, logins: &[String]) -> Result<ActionResult> {
         let path = format!("issues/{number}/assignees");
         let assigned = match self
             .write::<Issue>(Method::POST, &path, json!({ "assignees": logins }))
@@ -206,23 +226,20 @@ impl Api {
             }
         }
         if dropped.is_empty() {
-            return Ok(Performed::Done);
+            return Ok(ActionResult::Done);
         }
         let rule = "It takes members, collaborators and people who have commented, ten at most";
-        Ok(Performed::Declined(format!(
+        Ok(ActionResult::Refused(format!(
             "GitHub would not assign {}. {rule}.",
             list(&dropped)
         )))
     }
 
-    async fn react(&self, number: i64, comment: i64, reaction: Option<&str>) -> Result<()> {
-        let Some(content) = reaction else {
-            return Ok(());
-        };
-        let body = Some(json!({ "content": content }));
+    async fn react(&self, number: i64, post: PostId, reaction: Reaction) -> Result<()> {
+        let body = Some(json!({ "content": reaction }));
         match self
             .client
-            .send::<IgnoredAny>(Method::POST, &self.reactions_path(number, comment), body)
+            .send::<IgnoredAny>(Method::POST, &self.reactions_path(number, post), body)
             .await
         {
             Ok(_) => Ok(()),

@@ -1,10 +1,13 @@
-//! Everything that firstlook can do to an issue.
+//! Everything that firstlook can do to an issue. Each action is one write to GitHub.
 
 use std::fmt;
 
 use serde::Serialize;
 
-use crate::{rules::policy::CloseReason, text::list};
+use crate::{
+    model::{CloseReason, PostId, marker::PostKey},
+    text::list,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
@@ -22,7 +25,7 @@ pub enum Action {
     },
     /// `body` starts with the marker that holds `key`.
     Post {
-        key: String,
+        key: PostKey,
         body: String,
     },
     Edit {
@@ -47,61 +50,33 @@ pub enum Action {
     Unassign {
         logins: Vec<String>,
     },
-    /// Ends one comment's commands.
-    Answer(Answer),
+    React {
+        post: PostId,
+        reaction: Reaction,
+    },
 }
 
-/// What the sender of some commands gets: a reaction, one reply, or both.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Answer {
-    /// `BODY_ID` for the issue's own text.
-    pub comment: i64,
-    pub sender: String,
-    pub succeeded: bool,
-    pub notes: Vec<String>,
-    /// GitHub may add its own while the commands are carried out.
-    pub refusals: Vec<String>,
-    pub may_reply: bool,
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Reaction {
+    #[serde(rename = "+1")]
+    ThumbsUp,
+    #[serde(rename = "confused")]
+    Confused,
 }
 
-/// Stands for the issue's body where a comment's id is expected.
-pub const BODY_ID: i64 = 0;
-
-pub fn reply_key(comment: i64) -> String {
-    format!("reply:{comment}")
-}
-
-impl Answer {
-    pub fn reply(&self) -> Option<Action> {
-        let refusals = match self.refusals.as_slice() {
-            [] => None,
-            [one] => Some(one.clone()),
-            many => Some(
-                many.iter()
-                    .fold("some of that was not done:\n".to_owned(), |text, line| {
-                        format!("{text}\n- {line}")
-                    }),
-            ),
-        };
-        let parts: Vec<String> = self.notes.iter().cloned().chain(refusals).collect();
-        let text = format!("@{} {}", self.sender, parts.join("\n\n"));
-        (self.may_reply && !parts.is_empty()).then(|| Action::post(reply_key(self.comment), &text))
-    }
-
-    pub fn reaction(&self) -> Option<&'static str> {
-        let unanswered = !self.refusals.is_empty() && !self.may_reply;
-        if self.succeeded {
-            Some("+1")
-        } else {
-            unanswered.then_some("confused")
-        }
-    }
+/// What came of an action.
+pub enum ActionResult {
+    Done,
+    /// GitHub would not add these labels. It has added the action's others.
+    LabelsRefused(Vec<String>),
+    /// GitHub would not do it, and this sentence says so. The rest of the plan goes on.
+    Refused(String),
 }
 
 impl Action {
-    pub fn post(key: String, text: &str) -> Self {
+    pub fn post(key: PostKey, text: &str) -> Self {
         Self::Post {
-            body: super::marker::post(&key, text),
+            body: key.above(text),
             key,
         }
     }
@@ -123,23 +98,19 @@ impl fmt::Display for Action {
             Self::Post { key, .. } => write!(f, "post a comment ({key})"),
             Self::Edit { comment, .. } => write!(f, "edit comment {comment}"),
             Self::Delete { comment } => write!(f, "delete comment {comment}"),
-            Self::Close {
-                reason: CloseReason::Completed,
-                ..
-            } => write!(f, "close as completed"),
-            Self::Close {
-                reason: CloseReason::NotPlanned,
-                ..
-            } => write!(f, "close as not planned"),
-            Self::Close {
-                reason: CloseReason::Duplicate,
-                ..
-            } => write!(f, "close as a duplicate"),
+            Self::Close { reason, .. } => match reason {
+                CloseReason::Completed => write!(f, "close as completed"),
+                CloseReason::NotPlanned => write!(f, "close as not planned"),
+                CloseReason::Duplicate => write!(f, "close as a duplicate"),
+            },
             Self::Reopen => write!(f, "reopen"),
             Self::Retitle { .. } => write!(f, "change the title"),
             Self::Assign { logins } => write!(f, "assign {}", list(logins)),
             Self::Unassign { logins } => write!(f, "unassign {}", list(logins)),
-            Self::Answer(answer) => write!(f, "answer {}'s commands", answer.sender),
+            Self::React { reaction, .. } => match reaction {
+                Reaction::ThumbsUp => write!(f, "react with 👍"),
+                Reaction::Confused => write!(f, "react with 😕"),
+            },
         }
     }
 }

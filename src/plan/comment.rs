@@ -3,7 +3,6 @@
 use std::{cmp::Ordering, collections::HashMap};
 
 use itertools::Itertools;
-
 use regex::regex;
 
 use crate::{
@@ -11,247 +10,257 @@ use crate::{
         Diagnosis,
         signatures::{Evidence, Finding, Link, Origin},
     },
-    duplicates::related::{Reason, Related},
+    duplicates::related::{MOST_SUGGESTED, Reason, Related},
+    model::marker::Decisions,
     report::scan::Gap,
-    rules::{schema::Role, version},
-    text::{self, clip, quote::code},
+    rules::{REPOSITORY_FILE, schema::Role, version},
+    text::{
+        self, clip,
+        quote::{code, without_mentions_elsewhere},
+    },
 };
 
-const MOST_RELATED: usize = 3;
 const MOST_OTHER_FINDINGS: usize = 4;
+const LONGEST_BUG_TITLE: usize = 100;
 
-/// What the comment can point to beyond the rules.
-#[derive(Default)]
-pub struct References {
-    /// Best first.
-    pub related: Vec<Related>,
-    /// The present state of linked bugs, by URL.
-    pub bugs: HashMap<String, String>,
-}
-
-pub struct Ask<'a> {
+/// Something that the reporter is asked for.
+pub struct Question<'a> {
     /// The field's name or the signature's id.
     pub id: &'a str,
-    pub what: &'a str,
+    /// A noun phrase, from the rules.
+    pub wanted: &'a str,
+}
+
+/// What a diagnosis comment is made from.
+pub struct Contents<'a> {
+    pub diagnosis: &'a Diagnosis<'a>,
+    pub related: Vec<&'a Related>,
+    pub bug_states: &'a HashMap<String, String>,
+    pub questions: &'a [Question<'a>],
+    /// The address of the issue that it is for.
+    pub own_page: Option<&'a str>,
 }
 
 /// `None` when there is nothing worth a comment.
-pub fn diagnosis(
-    diagnosis: &Diagnosis,
-    related: &[&Related],
-    bugs: &HashMap<String, String>,
-    asks: &[Ask],
-    own_page: Option<&str>,
-) -> Option<String> {
+pub fn diagnosis(contents: &Contents) -> Option<String> {
+    let diagnosis = contents.diagnosis;
     let lead = diagnosis.lead();
-    if lead.is_none() && related.is_empty() && asks.is_empty() {
+    if lead.is_none() && contents.related.is_empty() && contents.questions.is_empty() {
         return None;
     }
-    let mut parts = lead
-        .map(|lead| finding(diagnosis, lead))
-        .unwrap_or_default();
-    let links = lead.map(|lead| lead.links.as_slice()).unwrap_or_default();
-    let is_new = |other: &&&Related| {
-        !links
-            .iter()
-            .any(|link| other.url.as_deref() == Some(link.url))
-    };
-    let shown = related
-        .iter()
-        .filter(is_new)
-        .take(MOST_RELATED)
-        .map(|other| relation(other));
-    parts.push(
-        links
-            .iter()
-            .map(|link| rule_link(link, bugs))
-            .chain(shown)
-            .map(|line| format!("- {line}"))
-            .join("\n"),
-    );
-    parts.push(match asks {
-        [] => String::new(),
-        [ask] => format!("**Please add** {}.", ask.what),
-        many => many.iter().fold("**Please add:**\n".into(), |text, ask| {
-            format!("{text}\n- {}", ask.what)
-        }),
-    });
-    parts.extend(gaps(&diagnosis.gaps));
-    parts.extend(other_findings(diagnosis));
-    let rule = lead
-        .map(|lead| format!(" · rule `{}`", lead.signature.spec.id))
-        .unwrap_or_default();
-    let objection = if lead.is_some() || !related.is_empty() {
-        " · Wrong? Reply `/firstlook wrong`"
-    } else {
-        ""
-    };
-    parts.push(format!("<sub>firstlook{rule}{objection}</sub>"));
-    let comment = parts.iter().filter(|part| !part.is_empty()).join("\n\n");
-    Some(text::quote::without_mentions_elsewhere(&comment, own_page))
+    let mut paragraphs = Vec::new();
+    if let Some(lead) = lead {
+        paragraphs.extend(finding(diagnosis, lead));
+    }
+    paragraphs.push(links(contents));
+    paragraphs.push(questions(contents.questions));
+    paragraphs.extend(gaps(&diagnosis.gaps));
+    paragraphs.extend(other_findings(diagnosis));
+    paragraphs.push(footer(contents));
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    Some(without_mentions_elsewhere(
+        &paragraphs.join("\n\n"),
+        contents.own_page,
+    ))
 }
 
 fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {
     let spec = &finding.signature.spec;
-    let heading = if spec.role == Role::Cause {
-        "Likely cause"
-    } else {
-        "Only a symptom so far"
+    let heading = match spec.role {
+        Role::Cause => "Likely cause",
+        Role::Symptom => "Only a symptom so far",
     };
-    let explanation = spec
-        .explanation
-        .as_deref()
-        .unwrap_or_default()
-        .trim()
-        .into();
-    let advice = spec
-        .advice
-        .as_ref()
-        .map(|advice| format!("**What to try:** {}", advice.trim()));
-    let opening = [
+    let mut paragraphs = vec![
         format!("**{heading}: {}**", spec.title),
         format!("> {}", evidence(&finding.evidence[0])),
-        explanation,
     ];
-    opening
-        .into_iter()
-        .chain(spec.fixed_in.as_ref().map(|fixed| fix(diagnosis, fixed)))
-        .chain(advice)
-        .collect()
+    if let Some(explanation) = &spec.explanation {
+        paragraphs.push(explanation.trim().into());
+    }
+    if let Some(fixed_in) = &spec.fixed_in {
+        paragraphs.push(fix(diagnosis, fixed_in));
+    }
+    if let Some(advice) = &spec.advice {
+        paragraphs.push(format!("**What to try:** {}", advice.trim()));
+    }
+    paragraphs
 }
 
-fn evidence(
-    Evidence {
-        source,
-        line,
-        text,
-        origin,
-        ..
-    }: &Evidence,
-) -> String {
-    match origin {
-        Origin::Post => code(text),
+fn evidence(evidence: &Evidence) -> String {
+    let quote = code(&evidence.text);
+    match evidence.origin {
+        Origin::Post => quote,
         Origin::Attachment => format!(
-            "{}<br><sub>{}, line {line}</sub>",
-            code(text),
-            code(&short_path(source))
+            "{quote}<br><sub>{}, line {}</sub>",
+            code(&short_path(&evidence.source)),
+            evidence.line
         ),
     }
 }
 
 /// The attachment's name and the end of the path within it.
 fn short_path(path: &str) -> String {
-    const KEPT: usize = 5;
+    const SHORT_ENOUGH: usize = 100;
+    const LONGEST: usize = 240;
+    const LAST_PARTS: usize = 5;
     let parts = path.split('/').collect_vec();
-    let shortened = || format!("{}/…/{}", parts[0], parts[parts.len() - KEPT..].join("/"));
-    clip(
-        &if path.len() > 100 && parts.len() > KEPT + 1 {
-            shortened()
-        } else {
-            path.into()
-        },
-        240,
-    )
+    if path.len() <= SHORT_ENOUGH || parts.len() <= LAST_PARTS + 1 {
+        return clip(path, LONGEST);
+    }
+    let end = parts[parts.len() - LAST_PARTS..].join("/");
+    clip(&format!("{}/…/{end}", parts[0]), LONGEST)
 }
 
-fn fix(diagnosis: &Diagnosis, fixed: &str) -> String {
+fn fix(diagnosis: &Diagnosis, fixed_in: &str) -> String {
     let reported = diagnosis
         .rules
         .version_field()
         .and_then(|field| diagnosis.value(&field.name));
-    match reported.and_then(|reported| version::compare(reported, fixed)) {
-        Some(Ordering::Less) => format!("This was fixed in {fixed}, so upgrade to that or later."),
-        Some(_) => format!("This was fixed in {fixed}, so it may be a regression."),
-        None => format!("This was fixed in {fixed}; upgrade if yours is older."),
+    match reported.and_then(|reported| version::compare(reported, fixed_in)) {
+        Some(Ordering::Less) => {
+            format!("This was fixed in {fixed_in}, so upgrade to that or later.")
+        }
+        Some(_) => format!("This was fixed in {fixed_in}, so it may be a regression."),
+        None => format!("This was fixed in {fixed_in}; upgrade if yours is older."),
     }
 }
 
-fn rule_link(link: &Link, bugs: &HashMap<String, String>) -> String {
+/// The rule's links, then the related issues and bugs, as one list.
+fn links(contents: &Contents) -> String {
+    let rule_links = contents
+        .diagnosis
+        .lead()
+        .map_or(&[][..], |lead| &lead.links);
+    let mut items = rule_links
+        .iter()
+        .map(|link| rule_link(link, contents.bug_states))
+        .collect_vec();
+    let is_linked_by_rule = |other: &Related| {
+        rule_links
+            .iter()
+            .any(|link| other.url.as_deref() == Some(link.url))
+    };
+    let related = contents
+        .related
+        .iter()
+        .filter(|other| !is_linked_by_rule(other));
+    items.extend(related.take(MOST_SUGGESTED).map(|other| relation(other)));
+    bullets(items)
+}
+
+fn bullets(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    items.into_iter().map(|item| format!("- {item}")).join("\n")
+}
+
+fn rule_link(link: &Link, bug_states: &HashMap<String, String>) -> String {
     let name = link.title.map_or_else(|| link_name(link.url), String::from);
-    let state = bugs
-        .get(link.url)
-        .map(|state| format!(" ({state})"))
-        .unwrap_or_default();
-    let seen = link
-        .seen_on
-        .as_ref()
-        .map(|scope| format!(", seen before on {scope}"))
-        .unwrap_or_default();
-    format!("[{name}]({}){state}{seen}", link.url)
+    let mut text = format!("[{name}]({})", link.url);
+    if let Some(state) = bug_states.get(link.url) {
+        text += &format!(" ({state})");
+    }
+    if let Some(versions) = &link.seen_on {
+        text += &format!(", seen before on {versions}");
+    }
+    text
 }
 
 fn link_name(url: &str) -> String {
-    let named = |pattern: &regex::Regex, name: &str| {
-        pattern
-            .is_match(url)
-            .then(|| pattern.replace(url, name).into_owned())
-    };
-    named(regex!(r"^.*show_bug\.cgi\?id=([0-9]+).*$"), "Bugzilla $1")
-        .or_else(|| named(regex!(r"^.*/browse/([A-Z0-9]+-[0-9]+).*$"), "$1"))
-        .or_else(|| {
-            named(
-                regex!(r"^https://[^/]+/([^/]+/[^/]+)/(?:issues|pull)/([0-9]+).*$"),
-                "$1#$2",
-            )
-        })
-        .unwrap_or_else(|| url.split('/').nth(2).unwrap_or(url).into())
+    if let Some(bug) = regex!(r"show_bug\.cgi\?id=([0-9]+)").captures(url) {
+        format!("Bugzilla {}", &bug[1])
+    } else if let Some(jira) = regex!(r"/browse/([A-Z0-9]+-[0-9]+)").captures(url) {
+        jira[1].into()
+    } else if let Some(issue) =
+        regex!(r"^https://[^/]+/([^/]+/[^/]+)/(?:issues|pull)/([0-9]+)").captures(url)
+    {
+        format!("{}#{}", &issue[1], &issue[2])
+    } else {
+        let host = url.split('/').nth(2);
+        host.unwrap_or(url).into()
+    }
 }
 
 fn relation(other: &Related) -> String {
-    let target = match &other.url {
-        Some(url) => format!("[{}]({url}) {}", other.name, code(&clip(&other.title, 100))),
+    let mut target = match &other.url {
+        Some(url) => format!(
+            "[{}]({url}) {}",
+            other.name,
+            code(&clip(&other.title, LONGEST_BUG_TITLE))
+        ),
         None => other.name.clone(),
     };
-    let state = other
-        .state
-        .as_ref()
-        .map(|state| format!(" ({state})"))
-        .unwrap_or_default();
+    if let Some(state) = &other.state {
+        target += &format!(" ({state})");
+    }
     match other.reason {
-        Reason::SameCause => format!("The same known failure: {target}{state}"),
-        reason if other.suggested => {
-            format!("Possibly related: {target}{state}, {}", reason.describe())
-        }
-        reason => format!("A weaker match: {target}{state}, {}", reason.describe()),
+        Reason::SameCause => format!("The same known failure: {target}"),
+        reason if other.suggested => format!("Possibly related: {target}, {}", reason.describe()),
+        reason => format!("A weaker match: {target}, {}", reason.describe()),
+    }
+}
+
+fn questions(questions: &[Question]) -> String {
+    match questions {
+        [] => String::new(),
+        [only] => format!("**Please add** {}.", only.wanted),
+        several => format!(
+            "**Please add:**\n\n{}",
+            bullets(several.iter().map(|question| question.wanted))
+        ),
     }
 }
 
 fn gaps(gaps: &[Gap]) -> Option<String> {
-    let Gap { source, reason, .. } = gaps.first()?;
-    let more = if gaps.len() > 1 {
-        format!(", nor {} more", gaps.len() - 1)
-    } else {
-        String::new()
-    };
-    Some(format!(
-        "Could not read all of {} ({reason}){more}.",
-        code(&short_path(source))
-    ))
+    let (first, others) = gaps.split_first()?;
+    let mut text = format!(
+        "Could not read all of {} ({})",
+        code(&short_path(&first.source)),
+        first.reason
+    );
+    if !others.is_empty() {
+        text += &format!(", nor {} more", others.len());
+    }
+    Some(text + ".")
 }
 
 fn other_findings(diagnosis: &Diagnosis) -> Option<String> {
-    let others = diagnosis.postable_findings();
-    let others = others
-        .unique_by(|finding| &finding.evidence[0].text)
-        .skip(1);
-    let line = |other: &Finding| {
-        format!(
-            "- {}: {}",
+    let distinct = diagnosis
+        .postable_findings()
+        .unique_by(|finding| &finding.evidence[0].text);
+    let mut items = Vec::new();
+    for other in distinct.skip(1).take(MOST_OTHER_FINDINGS) {
+        items.push(format!(
+            "{}: {}",
             other.signature.spec.title,
             evidence(&other.evidence[0])
-        )
-    };
-    let lines = others.take(MOST_OTHER_FINDINGS).map(line).join("\n");
-    (!lines.is_empty())
-        .then(|| format!("<details><summary>Also in the report</summary>\n\n{lines}\n\n</details>"))
+        ));
+    }
+    if items.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "<details><summary>Also in the report</summary>\n\n{}\n\n</details>",
+        bullets(items)
+    ))
+}
+
+fn footer(contents: &Contents) -> String {
+    let lead = contents.diagnosis.lead();
+    let mut parts = vec!["firstlook".to_owned()];
+    if let Some(lead) = lead {
+        parts.push(format!("rule `{}`", lead.signature.spec.id));
+    }
+    if lead.is_some() || !contents.related.is_empty() {
+        parts.push("Wrong? Reply `/firstlook wrong`".into());
+    }
+    format!("<sub>{}</sub>", parts.join(" · "))
 }
 
 /// What stays of a comment that has nothing left to say. It is kept for its marker.
-pub fn emptied(was_withdrawn: bool) -> &'static str {
-    if was_withdrawn {
-        "<sub>firstlook · The finding was withdrawn.</sub>"
-    } else {
+pub fn emptied(decisions: &Decisions) -> &'static str {
+    if decisions.withdrawn.is_empty() {
         "<sub>firstlook · Nothing more is needed.</sub>"
+    } else {
+        "<sub>firstlook · The finding was withdrawn.</sub>"
     }
 }
 
@@ -260,18 +269,20 @@ pub fn new_cause(title: &str, link: &str) -> String {
 }
 
 pub fn looked_again(diagnosis: &Diagnosis, link: &str) -> String {
-    let lead = diagnosis
-        .lead()
-        .map(|lead| format!(": **{}**", lead.signature.spec.title))
-        .unwrap_or_default();
-    format!("[the diagnosis]({link}) is up to date{lead}.")
+    match diagnosis.lead() {
+        Some(lead) => format!(
+            "[the diagnosis]({link}) is up to date: **{}**.",
+            lead.signature.spec.title
+        ),
+        None => format!("[the diagnosis]({link}) is up to date."),
+    }
 }
 
 pub fn nothing_found(diagnosis: &Diagnosis) -> String {
-    ["this report shows no known failure.".into()]
-        .into_iter()
-        .chain(gaps(&diagnosis.gaps))
-        .join(" ")
+    match gaps(&diagnosis.gaps) {
+        Some(gaps) => format!("this report shows no known failure. {gaps}"),
+        None => "this report shows no known failure.".into(),
+    }
 }
 
 /// Says neither what the secret is nor where, so as not to lead anyone to it.
@@ -280,5 +291,23 @@ pub fn secret_warning(login: &str, kinds: &[&str]) -> String {
         "@{login} something you posted here seems to hold {}. Please rotate it now, then edit it out and delete the old \
          revision from the edit history, where it stays readable.",
         text::list(kinds)
+    )
+}
+
+pub fn broken_rules_title() -> String {
+    format!("firstlook cannot read {REPOSITORY_FILE}")
+}
+
+pub fn broken_rules(problems: &[String]) -> String {
+    const MOST_PROBLEMS: usize = 10;
+    const LONGEST_PROBLEM: usize = 300;
+    let shown = problems
+        .iter()
+        .take(MOST_PROBLEMS)
+        .map(|problem| code(&clip(problem, LONGEST_PROBLEM)));
+    format!(
+        "The last good rules stay in force until this is mended.\n\n{}\n\n\
+         `firstlook rules check --rules {REPOSITORY_FILE}` shows the same on your machine.",
+        bullets(shown)
     )
 }

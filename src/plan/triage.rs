@@ -3,259 +3,378 @@
 use itertools::Itertools;
 
 use super::{
-    Planner,
     action::Action,
-    commands::parse,
-    comment::{self, Ask, References},
-    marker::{self, DIAGNOSIS, Marker},
-    remember,
+    commands::{CommandResults, Deferred, Demand},
+    comment::{self, Contents, Question},
+    draft::Draft,
+    labels,
+    situation::Diagnosed,
 };
 use crate::{
+    commands::parse,
     diagnosis::Diagnosis,
-    rules::schema::Role,
-    text::{self, has_name},
-    thread::Comment,
+    model::{
+        PostId,
+        marker::{self, Marker, PostKey},
+    },
+    rules::schema::{Role, SignatureSpec},
+    text::{self, add_name, has_name},
 };
 
-/// Withdrawn in place of a signature, when the comment had only links to similar issues.
-pub(super) const LIKENESS: &str = "(likeness)";
 /// How often one thread is told of a new cause.
-const MOST_NOTICES: usize = 3;
+const MOST_NEW_CAUSES: usize = 3;
 
-impl<'a> Planner<'a> {
-    /// Whether the repository's rules leave this issue alone.
-    pub(super) fn is_skipped(&self) -> bool {
-        let triage = &self.rules.triage;
-        let title = self.issue.title.to_lowercase();
-        let is_named = triage
-            .skip_labels
-            .iter()
-            .any(|label| self.issue.has_label(label))
-            || has_name(&triage.skip_authors, &self.issue.user.login)
-            || triage
-                .skip_titles
-                .iter()
-                .any(|part| title.contains(&part.to_lowercase()));
-        is_named && self.record().requested_after.is_none()
+/// What an issue should show for its diagnosis.
+#[derive(Default)]
+pub(super) struct Shown {
+    pub labels: Vec<String>,
+    /// With its marker.
+    pub comment: Option<String>,
+}
+
+pub(super) fn wants_diagnosis(draft: &Draft, demand: Demand) -> bool {
+    if !draft.memory.enrolled || draft.situation.occasion.is_sweep_only() {
+        return false;
     }
-
-    pub fn wants_diagnosis(&self) -> bool {
-        let memory = &self.plan.memory;
-        let is_routine = self.issue.is_open() && !self.issue.locked && !self.is_skipped();
-        memory.enrolled && (self.revised || (!memory.record.off && (is_routine || self.requested)))
+    match demand {
+        Demand::Routine => {
+            !draft.is_off() && draft.issue.is_open() && !draft.issue.locked && !draft.is_skipped()
+        }
+        // A later `/firstlook off` outweighs a request, but not a withdrawal beside it.
+        Demand::Requested => !draft.is_off() || !draft.memory.decisions.withdrawn.is_empty(),
+        Demand::Revised => true,
     }
+}
 
-    /// The comments that are part of the report, with whether their text is, or only their attachments.
-    pub fn comments_to_read(&self) -> impl Iterator<Item = (&'a Comment, bool)> + use<'a> {
-        let (thread, requested_after) = (self.thread, self.record().requested_after);
-        let replies = thread
-            .replies(&self.rules.commands.robots)
-            .map(|reply| (reply, thread.is_reporter(&reply.user)));
-        replies.filter(move |(reply, is_reporters)| {
-            *is_reporters || requested_after.is_some_and(|last| reply.id <= last)
-        })
+/// Plans the labels and the comment for a diagnosis, and the replies to those who asked for it.
+pub(super) fn diagnose(
+    draft: &mut Draft,
+    diagnosed: &Diagnosed,
+    commands: &mut CommandResults,
+) -> Shown {
+    let diagnosis = &diagnosed.diagnosis;
+    let may_write = may_write_comment(draft, commands.demand);
+    // On an issue that is off, a withdrawal only takes things away.
+    let may_speak = may_write && !draft.is_off();
+
+    let mut questions = Vec::new();
+    if may_speak {
+        questions = decide_questions(draft, diagnosis, commands.demand);
     }
+    let labels = plan_labels(draft, diagnosis, &questions);
 
-    pub fn diagnose(&mut self, diagnosis: &Diagnosis, references: &References) {
-        let (thread, record) = (self.thread, self.record());
-        let existing = thread.our_post(DIAGNOSIS);
-        let author = &thread.issue.user;
-        let labels_suffice = (author.is_bot(&self.rules.commands.robots)
-            || thread.is_maintainer(author))
-            && record.requested_after.is_none();
-        let was_deleted =
-            existing.is_none() && self.plan.memory.said.contains(DIAGNOSIS) && !self.requested;
-        let speaks = self.may_comment() && !labels_suffice && !was_deleted;
-        let shows_likeness = !has_name(&record.withdrawn, LIKENESS);
+    let mut text = None;
+    if may_speak {
+        text = comment_text(draft, diagnosed, &questions);
+    }
+    answer_requests(draft, diagnosis, text.as_deref(), &mut commands.deferred);
 
-        // Once it is off, a withdrawal only takes things away.
-        let is_off = record.off;
+    let lead = diagnosis
+        .lead()
+        .map(|finding| finding.signature.spec.id.clone());
+    let comment = match text {
+        Some(text) => Some(show(draft, &text, diagnosis, commands.demand)),
+        None if may_write && draft.thread.diagnosis_comment().is_some() => {
+            let text = comment::emptied(&draft.memory.decisions);
+            Some(write_comment(draft, text, lead))
+        }
+        None => None,
+    };
+    Shown { labels, comment }
+}
 
-        let asks = if speaks && !is_off {
-            self.asks(diagnosis)
-        } else {
-            Vec::new()
-        };
-        self.review_ownership();
-        let mut wanted = self.labels_for(diagnosis);
-        if self.is_waiting(&asks) {
-            wanted.extend(self.current_name(&self.rules.triage.needs_information));
-        }
-        if is_off {
-            wanted.retain(|label| self.issue.has_label(label));
-        }
-        self.settle_labels(&wanted);
-        self.plan.labels = wanted;
+fn may_write_comment(draft: &Draft, demand: Demand) -> bool {
+    let thread = draft.thread;
+    let author = &thread.issue.user;
+    let needs_no_advice = thread.is_bot(author) || thread.is_maintainer(author);
+    if needs_no_advice && !draft.memory.decisions.was_ever_requested() {
+        return false;
+    }
+    let was_deleted =
+        thread.diagnosis_comment().is_none() && draft.memory.posted.contains(&PostKey::Diagnosis);
+    if was_deleted && demand != Demand::Requested {
+        return false;
+    }
+    draft.may_comment()
+}
 
-        let requested = self.record().requested_after.is_some();
-        let related = references
-            .related
-            .iter()
-            .filter(|other| shows_likeness && (other.suggested || requested))
-            .collect_vec();
-        let text = comment::diagnosis(
-            diagnosis,
-            &related,
-            &references.bugs,
-            &asks,
-            self.issue.html_url.as_deref(),
-        )
-        .filter(|_| speaks && !is_off);
-        self.answer_requests(diagnosis, existing, text.is_some());
-        let cause = diagnosis
-            .cause()
-            .map(|finding| &finding.signature.spec)
-            .filter(|_| text.is_some());
-        let is_news = cause.is_some_and(|cause| !has_name(&self.record().told, &cause.id));
-        // A new comment or an answer to a request notifies by itself. An edit does not.
-        let notifies = existing.is_none() || self.requested;
-        if let Some(cause) = cause.filter(|_| notifies) {
-            remember(&mut self.plan.memory.record.told, cause.id.clone());
+/// What the comment asks. It asks once, and nothing new when a maintainer has joined, unless on request.
+fn decide_questions<'d>(
+    draft: &mut Draft,
+    diagnosis: &'d Diagnosis,
+    demand: Demand,
+) -> Vec<Question<'d>> {
+    let mut questions = open_questions(draft, diagnosis);
+    let is_first_time = draft.memory.decisions.asked.is_empty();
+    let may_ask_anew =
+        demand == Demand::Requested || (is_first_time && !has_maintainer_joined(draft));
+    let decisions = &mut draft.memory.decisions;
+    if may_ask_anew && !questions.is_empty() {
+        if is_first_time {
+            decisions.asked_after = draft.thread.last_reply_id();
         }
-        let lead = diagnosis
-            .lead()
-            .map(|finding| finding.signature.spec.id.clone());
-        let emptied = || {
-            existing
-                .filter(|_| speaks)
-                .map(|_| comment::emptied(!self.record().withdrawn.is_empty()).into())
-        };
-        if let Some(text) = text.or_else(emptied) {
-            self.write_comment(&text, lead);
-        }
-        let notices = self
-            .plan
-            .memory
-            .said
-            .iter()
-            .filter(|key| key.starts_with("cause:"))
-            .count();
-        if let Some(cause) = cause.filter(|_| is_news && !notifies && notices < MOST_NOTICES) {
-            self.say_once(
-                format!("cause:{}", cause.id),
-                &comment::new_cause(&cause.title, &self.link_to(existing)),
-            );
+        for question in &questions {
+            add_name(&mut decisions.asked, question.id);
         }
     }
+    questions.retain(|question| has_name(&decisions.asked, question.id));
+    questions
+}
 
-    /// Puts a new `off` into the comment's marker, unless the comment has been planned already.
-    pub(super) fn record_silence(&mut self) {
-        if self.silenced
-            && self.plan.comment.is_none()
-            && let Some(comment) = self.thread.our_post(DIAGNOSIS)
-        {
-            let lead = Marker::of(&comment.body).and_then(|marker| marker.lead);
-            self.write_comment(marker::text(&comment.body), lead);
-        }
+/// The logs that would tell a symptom's cause, and the required fields that the report lacks.
+fn open_questions<'d>(draft: &Draft, diagnosis: &'d Diagnosis) -> Vec<Question<'d>> {
+    let mut questions = Vec::new();
+    let lacks_logs = diagnosis.is_failure
+        && !diagnosis.has_attachments
+        && draft.memory.decisions.withdrawn.is_empty();
+    if let Some(lead) = diagnosis.lead()
+        && let SignatureSpec {
+            role: Role::Symptom,
+            ask_for: Some(wanted),
+            id,
+            ..
+        } = &lead.signature.spec
+        && lacks_logs
+    {
+        questions.push(Question { id, wanted });
     }
-
-    /// Posts the diagnosis, or edits it if it or its marker would change.
-    pub(super) fn write_comment(&mut self, text: &str, lead: Option<String>) {
-        let mut after = self.plan.memory.clone();
-        self.plan
-            .actions
-            .iter()
-            .for_each(|action| after.note(action));
-        let marker = Marker {
-            digest: text::digest(text),
-            lead,
-            record: after.record,
-        };
-        let body = marker.above(text);
-        self.plan.comment = Some(body.clone());
-        match self.thread.our_post(DIAGNOSIS) {
-            Some(existing)
-                if Marker::of(&existing.body).is_some_and(|written| written == marker) => {}
-            Some(existing) => self.plan.actions.push(Action::Edit {
-                comment: existing.id,
-                body,
-            }),
-            None => self.plan.actions.push(Action::Post {
-                key: DIAGNOSIS.into(),
-                body,
-            }),
-        }
-    }
-
-    /// What the comment asks for. It asks once, and for nothing more when a maintainer has joined.
-    fn asks<'d>(&mut self, diagnosis: &'d Diagnosis) -> Vec<Ask<'d>> {
-        let for_fields = diagnosis.missing().into_iter().filter_map(|field| {
-            Some(Ask {
+    for field in diagnosis.missing() {
+        if let Some(wanted) = &field.spec.ask_for {
+            questions.push(Question {
                 id: &field.name,
-                what: field.spec.ask_for.as_ref()?,
-            })
-        });
-        let symptom = diagnosis
-            .lead()
-            .map(|finding| &finding.signature.spec)
-            .filter(|spec| spec.role == Role::Symptom);
-        let symptom = symptom.filter(|_| {
-            diagnosis.is_failure && !diagnosis.has_attachments && self.record().withdrawn.is_empty()
-        });
-        let for_logs = symptom.and_then(|spec| {
-            Some(Ask {
-                id: &spec.id,
-                what: spec.ask_for.as_ref()?,
-            })
-        });
-        let mut asks = for_logs.into_iter().chain(for_fields).collect_vec();
-        let is_first = self.record().asked.is_empty();
-        if !asks.is_empty() && (self.requested || (is_first && !self.maintainer_joined())) {
-            if is_first {
-                self.plan.memory.record.asked_after = self.last_comment();
-            }
-            asks.iter()
-                .for_each(|ask| remember(&mut self.plan.memory.record.asked, ask.id.into()));
+                wanted,
+            });
         }
-        asks.retain(|ask| has_name(&self.record().asked, ask.id));
-        asks
     }
+    questions
+}
 
-    fn maintainer_joined(&self) -> bool {
-        let mut replies = self.thread.replies(&self.rules.commands.robots);
-        let has_spoken = replies
-            .any(|reply| self.thread.is_maintainer(&reply.user) && parse::has_prose(&reply.body));
-        has_spoken || self.by_person(&self.rules.triage.needs_information, "labeled")
+fn has_maintainer_joined(draft: &Draft) -> bool {
+    let thread = draft.thread;
+    let has_spoken = thread
+        .replies()
+        .any(|reply| thread.is_maintainer(&reply.user) && parse::has_prose(&reply.body));
+    has_spoken || thread.was_added_by_person(&draft.rules.triage.needs_information)
+}
+
+/// Returns the labels that the issue should have.
+fn plan_labels(draft: &mut Draft, diagnosis: &Diagnosis, questions: &[Question]) -> Vec<String> {
+    labels::review_ownership(draft);
+    let mut wanted = labels::called_for(draft, diagnosis);
+    if !questions.is_empty() && is_waiting_for_reporter(draft) {
+        wanted.extend(draft.current_name(&draft.rules.triage.needs_information));
     }
-
-    /// Any reply from the reporter ends the wait.
-    fn is_waiting(&self, asks: &[Ask]) -> bool {
-        let mut replies = self
-            .thread
-            .replies(&[])
-            .filter(|reply| self.thread.is_reporter(&reply.user));
-        let replied = replies.any(|reply| reply.id > self.record().asked_after);
-        let may_start =
-            !self.maintainer_joined() || self.issue.has_label(&self.rules.triage.needs_information);
-        !asks.is_empty() && !replied && may_start && self.issue.is_open()
+    if draft.is_off() {
+        wanted.retain(|label| draft.issue.has_label(label));
     }
+    labels::set_ours(draft, &wanted);
+    wanted
+}
 
-    /// A request is answered by a diagnosis that was posted after it, or else by one line.
-    fn answer_requests(
-        &mut self,
-        diagnosis: &Diagnosis,
-        existing: Option<&Comment>,
-        has_text: bool,
-    ) {
-        let link = self.link_to(existing);
-        for (answer, _) in self
-            .waiting
-            .iter_mut()
-            .filter(|(_, is_request)| *is_request)
+/// Any reply from the reporter ends the wait, and it does not start once a maintainer has joined.
+fn is_waiting_for_reporter(draft: &Draft) -> bool {
+    let last_reply = draft.thread.reporters_last_reply();
+    let has_replied = last_reply.is_some_and(|reply| reply.id > draft.memory.decisions.asked_after);
+    let is_waiting_already = draft.issue.has_label(&draft.rules.triage.needs_information);
+    draft.issue.is_open() && !has_replied && (is_waiting_already || !has_maintainer_joined(draft))
+}
+
+fn comment_text(draft: &Draft, diagnosed: &Diagnosed, questions: &[Question]) -> Option<String> {
+    let decisions = &draft.memory.decisions;
+    let mut related = Vec::new();
+    if decisions.shows_similar_issues() {
+        // Whoever asks for a diagnosis also gets the weaker matches.
+        let all = diagnosed.references.related.iter();
+        related = all
+            .filter(|other| other.suggested || decisions.was_ever_requested())
+            .collect_vec();
+    }
+    comment::diagnosis(&Contents {
+        diagnosis: &diagnosed.diagnosis,
+        related,
+        bug_states: &diagnosed.references.bug_states,
+        questions,
+        own_page: draft.issue.html_url.as_deref(),
+    })
+}
+
+/// A `/diagnose` is answered by a diagnosis that is posted after it, or else by one line.
+fn answer_requests(
+    draft: &Draft,
+    diagnosis: &Diagnosis,
+    text: Option<&str>,
+    deferred: &mut [Deferred],
+) {
+    for request in deferred
+        .iter_mut()
+        .filter(|deferred| deferred.demand == Demand::Requested)
+    {
+        let acknowledgement = &mut request.acknowledgement;
+        if text.is_none() {
+            acknowledgement
+                .notes
+                .push(comment::nothing_found(diagnosis));
+        } else if let Some(existing) = draft.thread.diagnosis_comment()
+            && PostId::Comment(existing.id) < acknowledgement.post
         {
-            if !has_text {
-                answer.notes.push(comment::nothing_found(diagnosis));
-            } else if existing.is_some_and(|existing| existing.id < answer.comment) {
-                answer.notes.push(comment::looked_again(diagnosis, &link));
-            }
+            acknowledgement
+                .notes
+                .push(comment::looked_again(diagnosis, &link_to_diagnosis(draft)));
+        }
+    }
+}
+
+/// Writes the comment, and makes sure that the reporter is notified of its cause. Returns the whole comment.
+fn show(draft: &mut Draft, text: &str, diagnosis: &Diagnosis, demand: Demand) -> String {
+    let lead = diagnosis
+        .lead()
+        .map(|finding| finding.signature.spec.id.clone());
+    let Some(cause) = diagnosis.cause().map(|finding| &finding.signature.spec) else {
+        return write_comment(draft, text, lead);
+    };
+    // A new comment notifies by itself, as does the answer to a request. An edit does not.
+    if draft.thread.diagnosis_comment().is_none() || demand == Demand::Requested {
+        add_name(&mut draft.memory.decisions.told, &cause.id);
+    }
+    let comment = write_comment(draft, text, lead);
+    let earlier_causes = draft
+        .memory
+        .posted
+        .iter()
+        .filter(|key| matches!(key, PostKey::NewCause(_)))
+        .count();
+    if !has_name(&draft.memory.decisions.told, &cause.id) && earlier_causes < MOST_NEW_CAUSES {
+        let notice = comment::new_cause(&cause.title, &link_to_diagnosis(draft));
+        draft.post_once(PostKey::NewCause(cause.id.clone()), &notice);
+    }
+    comment
+}
+
+/// Posts the diagnosis, or edits it if it or its marker would change. Returns the whole comment.
+fn write_comment(draft: &mut Draft, text: &str, lead: Option<String>) -> String {
+    let marker = Marker {
+        digest: text::digest(text),
+        lead,
+        decisions: draft.expected_memory().decisions,
+    };
+    let body = marker.above(text);
+    match draft.thread.diagnosis_comment() {
+        None => draft.write(Action::Post {
+            key: PostKey::Diagnosis,
+            body: body.clone(),
+        }),
+        Some(_) if draft.thread.marker() == Some(marker) => {}
+        Some(existing) => draft.write(Action::Edit {
+            comment: existing.id,
+            body: body.clone(),
+        }),
+    }
+    body
+}
+
+/// Puts the present decisions into the comment's marker, and leaves its text.
+pub(super) fn update_marker(draft: &mut Draft) {
+    if let Some(comment) = draft.thread.diagnosis_comment() {
+        let lead = draft.thread.marker().and_then(|marker| marker.lead);
+        write_comment(draft, marker::visible_text(&comment.body), lead);
+    }
+}
+
+fn link_to_diagnosis(draft: &Draft) -> String {
+    let page = draft.issue.html_url.as_deref().unwrap_or_default();
+    match draft.thread.diagnosis_comment() {
+        Some(comment) => format!("{page}#issuecomment-{}", comment.id),
+        None => page.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::testing::{CAUSE, Case, SYMPTOM};
+
+    #[test]
+    fn a_new_issue_gets_labels_and_a_comment_as_manners_allow() {
+        let comment = "post a comment (diagnosis)";
+        let waiting = "add os/linux and triage/needs-information";
+        for (name, case, expected) in [
+            ("a cause", Case::new(CAUSE), vec!["add os/linux", comment]),
+            ("a symptom", Case::new(SYMPTOM), vec![waiting, comment]),
+            ("nothing known", Case::new("Hello"), vec![]),
+            (
+                "by a maintainer",
+                Case::new(CAUSE).opened_by("maint"),
+                vec!["add os/linux"],
+            ),
+            (
+                "by a bot",
+                Case::new(CAUSE).opened_by("renovate[bot]"),
+                vec!["add os/linux"],
+            ),
+            (
+                "a maintainer has joined",
+                Case::new(SYMPTOM).reply("maint", "Logs?"),
+                vec!["add os/linux", comment],
+            ),
+            (
+                "a person chose another value",
+                Case::new(CAUSE).label("maint", "os/macos"),
+                vec![comment],
+            ),
+            (
+                "labels mode",
+                Case::new(CAUSE).rules("[triage]\nmode = 'labels'"),
+                vec!["add os/linux"],
+            ),
+            (
+                "a skipped author",
+                Case::new(CAUSE).rules("[triage]\nskip_authors = ['alice']"),
+                vec![],
+            ),
+        ] {
+            assert_eq!(case.planned(), expected, "{name}");
         }
     }
 
-    fn link_to(&self, comment: Option<&Comment>) -> String {
-        let page = self.issue.html_url.as_deref().unwrap_or_default();
-        comment.map_or_else(
-            || page.into(),
-            |comment| format!("{page}#issuecomment-{}", comment.id),
-        )
+    #[test]
+    fn a_later_look_writes_only_the_difference() {
+        let edit = "edit comment 1";
+        for (name, case, expected) in [
+            ("nothing has changed", Case::new(CAUSE).applied(), vec![]),
+            (
+                "a stranger replies",
+                Case::new(SYMPTOM).applied().reply("bob", "Same"),
+                vec![],
+            ),
+            (
+                "the reporter replies",
+                Case::new(SYMPTOM).applied().reply("alice", "Soon"),
+                vec!["remove triage/needs-information", edit],
+            ),
+            (
+                "an edit reveals the cause",
+                Case::new(SYMPTOM).applied().edit(CAUSE),
+                vec![
+                    "remove triage/needs-information",
+                    edit,
+                    "post a comment (cause:jam)",
+                ],
+            ),
+            (
+                "the system was another",
+                Case::new(CAUSE)
+                    .applied()
+                    .edit(&CAUSE.replace("Linux", "macOS")),
+                vec!["add os/macos", "remove os/linux", edit],
+            ),
+            (
+                "it is called wrong",
+                Case::new(CAUSE)
+                    .applied()
+                    .reply("alice", "/firstlook wrong"),
+                vec![edit, "react with 👍"],
+            ),
+        ] {
+            assert_eq!(case.planned(), expected, "{name}");
+        }
     }
 }

@@ -21,8 +21,8 @@ use self::{
     template::Templates,
 };
 use crate::{
+    model::Issue,
     rules::{ProbeId, Rules},
-    thread::Issue,
 };
 
 #[derive(Default)]

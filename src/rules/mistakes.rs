@@ -8,9 +8,7 @@ use super::{
     schema::{Conditions, SignatureSpec},
     version::{self, VersionRange},
 };
-use crate::text::has_name;
-
-pub const LONGEST_LABEL: usize = 50;
+use crate::{model::labels::LONGEST_LABEL, text::has_name};
 
 pub struct Mistake {
     /// A piece of the line that it is on.

@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use crate::model::CloseReason;
+
 fn strings<const N: usize>(items: [&str; N]) -> Vec<String> {
     items.map(String::from).into()
 }
@@ -133,25 +135,6 @@ pub enum SweepScope {
     AwaitingReporter,
     NeedsInformation,
     All,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CloseReason {
-    Completed,
-    NotPlanned,
-    Duplicate,
-}
-
-impl CloseReason {
-    /// As GitHub's `state_reason` spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Completed => "completed",
-            Self::NotPlanned => "not_planned",
-            Self::Duplicate => "duplicate",
-        }
-    }
 }
 
 pub const FROZEN: &str = "lifecycle/frozen";

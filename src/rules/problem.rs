@@ -63,6 +63,12 @@ impl fmt::Display for Problem {
 #[error("{}", .0.iter().join("\n"))]
 pub struct Problems(pub Vec<Problem>);
 
+impl Problems {
+    pub fn messages(&self) -> Vec<String> {
+        self.0.iter().map(Problem::to_string).collect()
+    }
+}
+
 impl From<Problem> for Problems {
     fn from(problem: Problem) -> Self {
         Self(vec![problem])

@@ -1,18 +1,21 @@
 //! The queue. An issue has at most one job, which one worker holds at a time on a lease; a hint that
 //! comes meanwhile is counted, so the job runs again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{fmt, time::Duration};
 
-use itertools::Itertools;
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
+use jiff::Timestamp;
+use sqlx::{Any, AnyConnection, any::AnyArguments, query, query::Query, query_as, query_scalar};
 
-use super::{Result, Store, now, sources};
-use crate::github::webhook::Hint;
+use super::{
+    Result, Store,
+    encoding::{now, source_column, source_of, time_of},
+};
+use crate::{github::pacing::Priority, model::SourceId};
 
-pub const LEASE_MILLIS: i64 = 15_000;
+pub const LEASE: Duration = Duration::from_secs(15);
 /// A job that has failed this often is parked: shown, and tried only now and then.
 pub const PARKED_AFTER: i64 = 10;
-/// A hint brings a waiting job forward, but leaves a write of unknown outcome this long to land.
+/// How long a write of unknown outcome is left to land before its job runs again.
 const SETTLE_MILLIS: i64 = 2_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,16 +27,11 @@ pub enum Task {
 }
 
 impl Task {
+    /// The tasks that recur for a whole repository.
     pub const TIMERS: [Self; 3] = [Self::CatchUp, Self::Sync, Self::Sweep];
 
-    fn of(code: i64) -> Self {
-        Self::TIMERS
-            .into_iter()
-            .find(|timer| timer.code() == code)
-            .unwrap_or(Self::Issue(code))
-    }
-
-    fn code(self) -> i64 {
+    /// A timer is a negative task.
+    fn column(self) -> i64 {
         match self {
             Self::Issue(number) => number,
             Self::CatchUp => -1,
@@ -41,10 +39,17 @@ impl Task {
             Self::Sweep => -3,
         }
     }
+
+    fn of(column: i64) -> Self {
+        let timer = Self::TIMERS
+            .into_iter()
+            .find(|timer| timer.column() == column);
+        timer.unwrap_or(Self::Issue(column))
+    }
 }
 
-impl std::fmt::Display for Task {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Issue(number) => write!(f, "#{number}"),
             Self::CatchUp => write!(f, "catch-up"),
@@ -55,206 +60,158 @@ impl std::fmt::Display for Task {
 }
 
 /// Work to be queued.
-#[derive(Clone)]
-pub struct Wish {
-    pub source: i64,
+pub struct NewJob {
+    pub source: SourceId,
     pub task: Task,
-    /// The issue was just opened.
-    pub is_new: bool,
-    /// The issue is due for a step of the sweep.
-    pub sweep: bool,
+    pub is_new_issue: bool,
+    pub is_due_for_sweep: bool,
+    /// The id of the delivery that led to it, for the logs.
     pub delivery: String,
 }
 
-impl Wish {
-    pub fn new(source: i64, task: Task) -> Self {
+impl NewJob {
+    pub fn new(source: SourceId, task: Task) -> Self {
         Self {
             source,
             task,
-            is_new: false,
-            sweep: false,
+            is_new_issue: false,
+            is_due_for_sweep: false,
             delivery: String::new(),
         }
     }
+
+    fn is_background(&self) -> bool {
+        self.is_due_for_sweep || matches!(self.task, Task::Sync | Task::Sweep)
+    }
 }
 
-#[derive(Clone, sqlx::FromRow)]
 pub struct Job {
-    pub source: i64,
+    pub source: SourceId,
+    pub task: Task,
+    pub priority: Priority,
+    pub is_new_issue: bool,
+    pub is_due_for_sweep: bool,
+    pub delivery: String,
+    pub created: Timestamp,
+    /// Counts the present try too, once the job is claimed.
+    pub attempts: i64,
+    /// A random name for the present claim.
+    holder: String,
+    /// How many hints it had had when it was read.
+    hints: i64,
+}
+
+#[derive(sqlx::FromRow)]
+struct JobRow {
+    source: i64,
     task: i64,
     background: i64,
     is_new: i64,
     sweep: i64,
-    pub delivery: String,
-    pub created: i64,
+    delivery: String,
+    created: i64,
     holder: String,
     hints: i64,
-    pub attempts: i64,
+    attempts: i64,
+}
+
+impl From<JobRow> for Job {
+    fn from(row: JobRow) -> Self {
+        Self {
+            source: source_of(row.source),
+            task: Task::of(row.task),
+            priority: if row.background == 0 {
+                Priority::Live
+            } else {
+                Priority::Background
+            },
+            is_new_issue: row.is_new != 0,
+            is_due_for_sweep: row.sweep != 0,
+            delivery: row.delivery,
+            created: time_of(row.created),
+            attempts: row.attempts,
+            holder: row.holder,
+            hints: row.hints,
+        }
+    }
 }
 
 impl Job {
-    pub fn task(&self) -> Task {
-        Task::of(self.task)
-    }
-
-    pub fn is_background(&self) -> bool {
-        self.background != 0
-    }
-
-    pub fn is_new(&self) -> bool {
-        self.is_new != 0
-    }
-
-    pub fn sweeps(&self) -> bool {
-        self.sweep != 0
-    }
-
     /// An earlier try failed or died, perhaps with a write under way.
     pub fn was_interrupted(&self) -> bool {
         self.attempts > 1
     }
+
+    /// A statement whose first three values are this job's source, task and holder.
+    fn statement(&self, sql: &'static str) -> Query<'static, Any, AnyArguments> {
+        query(sql)
+            .bind(source_column(self.source))
+            .bind(self.task.column())
+            .bind(self.holder.clone())
+    }
 }
 
 /// The issues' jobs that are waiting or parked.
-#[derive(sqlx::FromRow)]
 pub struct Backlog {
     pub waiting: i64,
     pub parked: i64,
-    pub oldest: Option<i64>,
+    pub oldest: Option<Timestamp>,
 }
 
-async fn enqueue(
-    connection: &mut AnyConnection,
-    wishes: impl IntoIterator<Item = Wish>,
-) -> Result<()> {
-    // Sorted, so that replicas lock rows in one order; merged, since a statement may touch a row once.
-    let mut merged = BTreeMap::new();
-    for wish in wishes {
-        let kept = merged
-            .entry((wish.source, wish.task))
-            .or_insert_with(|| wish.clone());
-        (kept.is_new, kept.sweep) = (kept.is_new || wish.is_new, kept.sweep || wish.sweep);
-    }
-    let mut rest = merged.values().collect_vec();
-    while !rest.is_empty() {
-        // Batches come in a few sizes only, so that their prepared statements are reused.
-        let batch = rest.drain(..1 << rest.len().ilog2().min(7)).collect_vec();
-        let row = |index: usize| {
-            format!(
-                "({}, $1, $1)",
-                (0..6)
-                    .map(|column| format!("${}", 2 + 6 * index + column))
-                    .join(", ")
-            )
-        };
-        let sql = format!(
-            "INSERT INTO jobs (source, task, background, is_new, sweep, delivery, created, due) VALUES {}
-            ON CONFLICT (source, task) DO UPDATE SET hints = jobs.hints + 1, delivery = excluded.delivery,
-                background = jobs.background & excluded.background,
-                is_new = jobs.is_new | excluded.is_new, sweep = jobs.sweep | excluded.sweep,
-                due = CASE WHEN jobs.holder <> '' OR jobs.due < $1 THEN jobs.due WHEN jobs.attempts = 0 THEN $1
-                    WHEN jobs.due < $1 + {SETTLE_MILLIS} THEN jobs.due ELSE $1 + {SETTLE_MILLIS} END",
-            (0..batch.len()).map(row).join(", ")
-        );
-        let mut statement = query(AssertSqlSafe(sql)).bind(now());
-        for wish in batch {
-            let is_background = wish.sweep || matches!(wish.task, Task::Sync | Task::Sweep);
-            let numbers = [
-                wish.source,
-                wish.task.code(),
-                is_background.into(),
-                wish.is_new.into(),
-                wish.sweep.into(),
-            ];
-            statement = numbers
-                .into_iter()
-                .fold(statement, |statement, number| statement.bind(number))
-                .bind(&wish.delivery);
-        }
-        statement.execute(&mut *connection).await?;
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct FailingJob {
+    /// The source's name and the task.
+    pub name: String,
+    pub error: String,
+}
+
+/// Adds each job, or gives one more hint to the job that is there for its source and task.
+pub(super) async fn enqueue(connection: &mut AnyConnection, jobs: &[NewJob]) -> Result<()> {
+    const SQL: &str = "
+        INSERT INTO jobs (source, task, background, is_new, sweep, delivery, created, due)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $7)
+        ON CONFLICT (source, task) DO UPDATE SET
+            hints = jobs.hints + 1,
+            delivery = excluded.delivery,
+            -- It is background work only if both are, and has every reason that either has.
+            background = jobs.background & excluded.background,
+            is_new = jobs.is_new | excluded.is_new,
+            sweep = jobs.sweep | excluded.sweep,
+            due = CASE
+                -- For a job that a worker holds, this is the end of the lease.
+                WHEN jobs.holder <> '' THEN jobs.due
+                -- One that is due already keeps its place in line.
+                WHEN jobs.due < $7 THEN jobs.due
+                -- One that waits without having failed is due now.
+                WHEN jobs.attempts = 0 THEN $7
+                -- One that has failed is tried as soon as its last write has had time to land.
+                WHEN jobs.due < $8 THEN jobs.due
+                ELSE $8
+            END";
+    let now = now();
+    let settled = now + SETTLE_MILLIS;
+    for job in jobs {
+        query(SQL)
+            .bind(source_column(job.source))
+            .bind(job.task.column())
+            .bind(i64::from(job.is_background()))
+            .bind(i64::from(job.is_new_issue))
+            .bind(i64::from(job.is_due_for_sweep))
+            .bind(&job.delivery)
+            .bind(now)
+            .bind(settled)
+            .execute(&mut *connection)
+            .await?;
     }
     Ok(())
 }
 
+fn end_of_new_lease() -> i64 {
+    (Timestamp::now() + LEASE).as_millisecond()
+}
+
 impl Store {
-    pub async fn enqueue(&self, wishes: impl IntoIterator<Item = Wish>) -> Result<()> {
-        enqueue(&mut *self.pool.acquire().await?, wishes).await
-    }
-
-    /// Records deliveries, each with its id, all or none. A new repository gets the timers named.
-    pub async fn record(&self, deliveries: &[(String, Hint)], timers: &[Task]) -> Result<()> {
-        let mut transaction = self.pool.begin().await?;
-        let (mut wishes, mut seen) = (Vec::new(), BTreeSet::new());
-        let timers_of = |source| timers.iter().map(move |&timer| Wish::new(source, timer));
-        for (delivery, hint) in deliveries {
-            match hint {
-                Hint::Issue(hint) => {
-                    let source = hint.repository.id;
-                    if seen.insert(source)
-                        && sources::watch(&mut transaction, &hint.repository, hint.installation)
-                            .await?
-                    {
-                        wishes.extend(timers_of(source));
-                    }
-                    if let Some((comment, lines)) = &hint.order {
-                        let insert = query(
-                            "INSERT INTO orders VALUES ($1, $2, $3, $4) ON CONFLICT (source, number, comment) DO UPDATE SET lines = $4 WHERE orders.lines = ''",
-                        );
-                        insert
-                            .bind(source)
-                            .bind(hint.number)
-                            .bind(comment)
-                            .bind(lines)
-                            .execute(&mut *transaction)
-                            .await?;
-                    }
-                    wishes.push(Wish {
-                        is_new: hint.is_new,
-                        delivery: delivery.clone(),
-                        ..Wish::new(source, Task::Issue(hint.number))
-                    });
-                }
-                Hint::Repositories {
-                    installation,
-                    added,
-                    removed,
-                } => {
-                    for repository in added {
-                        let is_new =
-                            sources::watch(&mut transaction, repository, *installation).await?;
-                        wishes.extend(
-                            timers_of(repository.id)
-                                .filter(|wish| is_new || wish.task == Task::CatchUp),
-                        );
-                        query("UPDATE sources SET revision = revision + 1 WHERE id = $1")
-                            .bind(repository.id)
-                            .execute(&mut *transaction)
-                            .await?;
-                    }
-                    for source in removed {
-                        enqueue(&mut transaction, wishes.drain(..)).await?;
-                        query("DELETE FROM sources WHERE id = $1")
-                            .bind(source)
-                            .execute(&mut *transaction)
-                            .await?;
-                        seen.clear();
-                    }
-                }
-                Hint::Uninstalled { installation } => {
-                    enqueue(&mut transaction, wishes.drain(..)).await?;
-                    query("DELETE FROM sources WHERE installation = $1 AND id > 0")
-                        .bind(installation)
-                        .execute(&mut *transaction)
-                        .await?;
-                    seen.clear();
-                }
-            }
-        }
-        enqueue(&mut transaction, wishes).await?;
-        transaction.commit().await
-    }
-
-    /// The next job of each source that has one: live work first, then the source that has waited longest.
+    /// Each source's next live job and next background job: live work first, then the source that has waited longest.
     pub async fn due_jobs(&self) -> Result<Vec<Job>> {
         let sql = "SELECT jobs.* FROM sources
             CROSS JOIN (SELECT 0 AS background UNION ALL SELECT 1) AS kinds
@@ -262,113 +219,128 @@ impl Store {
                 SELECT task FROM jobs AS next WHERE next.source = sources.id AND next.background = kinds.background
                 AND next.due <= $1 ORDER BY next.due LIMIT 1)
             ORDER BY jobs.background, sources.served_at LIMIT 64";
-        query_as(sql).bind(now()).fetch_all(&self.pool).await
+        let rows: Vec<JobRow> = query_as(sql).bind(now()).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(Job::from).collect())
     }
 
     /// Takes a job, unless another worker just did. The try is counted now, in case it ends in a crash.
     pub async fn claim(&self, job: &Job) -> Result<Option<Job>> {
+        let source = source_column(job.source);
         let mut transaction = self.pool.begin().await?;
         query("UPDATE sources SET served_at = $2 WHERE id = $1")
-            .bind(job.source)
+            .bind(source)
             .bind(now())
             .execute(&mut *transaction)
             .await?;
-        let sql = "UPDATE jobs SET holder = $3, due = $4 + $5, attempts = attempts + 1 WHERE source = $1 AND task = $2 AND due <= $4 RETURNING *";
-        let holder = format!("{:x}", fastrand::u64(..));
-        let claimed = query_as(sql)
-            .bind(job.source)
-            .bind(job.task)
-            .bind(holder)
+        let sql = "UPDATE jobs SET holder = $3, due = $4, attempts = attempts + 1
+            WHERE source = $1 AND task = $2 AND due <= $5 RETURNING *";
+        let mut claimed: Vec<JobRow> = query_as(sql)
+            .bind(source)
+            .bind(job.task.column())
+            .bind(format!("{:x}", fastrand::u64(..)))
+            .bind(end_of_new_lease())
             .bind(now())
-            .bind(LEASE_MILLIS)
             .fetch_all(&mut *transaction)
             .await?;
         transaction.commit().await?;
-        Ok(claimed.into_iter().next())
+        Ok(claimed.pop().map(Job::from))
     }
 
     /// Says whether the lease is still ours.
     pub async fn renew(&self, job: &Job) -> Result<bool> {
-        let renew =
-            query("UPDATE jobs SET due = $4 WHERE source = $1 AND task = $2 AND holder = $3");
-        Ok(renew
-            .bind(job.source)
-            .bind(job.task)
-            .bind(&job.holder)
-            .bind(now() + LEASE_MILLIS)
+        let sql = "UPDATE jobs SET due = $4 WHERE source = $1 AND task = $2 AND holder = $3";
+        let renewed = job
+            .statement(sql)
+            .bind(end_of_new_lease())
             .execute(&self.pool)
-            .await?
-            .rows_affected()
-            > 0)
+            .await?;
+        Ok(renewed.rows_affected() > 0)
     }
 
     /// Ends a job that went well. It runs again at `next`, or at once if a hint came meanwhile.
-    pub async fn finish(&self, job: &Job, next: Option<i64>) -> Result<()> {
-        let bound = |sql: &'static str| {
-            query(sql)
-                .bind(job.source)
-                .bind(job.task)
-                .bind(&job.holder)
+    pub async fn finish(&self, job: &Job, next: Option<Timestamp>) -> Result<()> {
+        if next.is_none() {
+            let sql =
+                "DELETE FROM jobs WHERE source = $1 AND task = $2 AND holder = $3 AND hints = $4";
+            let deleted = job
+                .statement(sql)
                 .bind(job.hints)
-        };
-        let delete =
-            "DELETE FROM jobs WHERE source = $1 AND task = $2 AND holder = $3 AND hints = $4";
-        if next.is_none() && bound(delete).execute(&self.pool).await?.rows_affected() > 0 {
-            return Ok(());
+                .execute(&self.pool)
+                .await?;
+            if deleted.rows_affected() > 0 {
+                return Ok(());
+            }
         }
-        let release =
-            "UPDATE jobs SET holder = '', attempts = 0, error = '', sweep = CASE WHEN hints = $4 THEN 0 ELSE sweep END,
-                due = CASE WHEN hints = $4 THEN $6 ELSE $5 END, created = CASE WHEN hints = $4 THEN $6 ELSE $5 END
+        let sql = "UPDATE jobs SET holder = '', attempts = 0, error = '',
+                sweep = CASE WHEN hints = $4 THEN 0 ELSE sweep END,
+                due = CASE WHEN hints = $4 THEN $5 ELSE $6 END,
+                created = CASE WHEN hints = $4 THEN $5 ELSE $6 END
             WHERE source = $1 AND task = $2 AND holder = $3";
-        bound(release)
+        let next = next.unwrap_or_default().as_millisecond();
+        job.statement(sql)
+            .bind(job.hints)
+            .bind(next)
             .bind(now())
-            .bind(next.unwrap_or_default())
             .execute(&self.pool)
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 
     /// Gives a job back, to be tried again at `due`.
-    pub async fn postpone(&self, job: &Job, due: i64, attempts: i64, error: &str) -> Result<()> {
-        let sql = "UPDATE jobs SET holder = '', due = $4, attempts = $5, error = $6 WHERE source = $1 AND task = $2 AND holder = $3";
-        let statement = query(sql)
-            .bind(job.source)
-            .bind(job.task)
-            .bind(&job.holder)
-            .bind(due)
-            .bind(attempts);
-        statement
+    pub async fn postpone(
+        &self,
+        job: &Job,
+        due: Timestamp,
+        attempts: i64,
+        error: &str,
+    ) -> Result<()> {
+        let sql = "UPDATE jobs SET holder = '', due = $4, attempts = $5, error = $6
+            WHERE source = $1 AND task = $2 AND holder = $3";
+        job.statement(sql)
+            .bind(due.as_millisecond())
+            .bind(attempts)
             .bind(error.replace('\0', " "))
             .execute(&self.pool)
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 
-    /// The name and last error of each job that has failed at least so often.
-    pub async fn failures(&self, least_attempts: i64) -> Result<Vec<(String, String)>> {
-        let sql = "SELECT name, task, error FROM jobs JOIN sources ON id = source WHERE attempts >= $1 AND error <> '' ORDER BY created LIMIT 500";
-        let rows: Vec<(String, i64, String)> = query_as(sql)
-            .bind(least_attempts)
-            .fetch_all(&self.pool)
-            .await?;
-        Ok(rows
-            .into_iter()
-            .map(|(name, task, error)| (format!("{name} {}", Task::of(task)), error))
-            .collect())
+    /// The jobs whose last try did not succeed.
+    pub async fn failing_jobs(&self) -> Result<Vec<FailingJob>> {
+        self.jobs_failed_at_least(0).await
+    }
+
+    pub async fn parked_jobs(&self) -> Result<Vec<FailingJob>> {
+        self.jobs_failed_at_least(PARKED_AFTER).await
+    }
+
+    async fn jobs_failed_at_least(&self, attempts: i64) -> Result<Vec<FailingJob>> {
+        let sql = "SELECT name, task, error FROM jobs JOIN sources ON id = source
+            WHERE attempts >= $1 AND error <> '' ORDER BY created LIMIT 500";
+        let rows: Vec<(String, i64, String)> =
+            query_as(sql).bind(attempts).fetch_all(&self.pool).await?;
+        let mut jobs = Vec::new();
+        for (source_name, task, error) in rows {
+            jobs.push(FailingJob {
+                name: format!("{source_name} {}", Task::of(task)),
+                error,
+            });
+        }
+        Ok(jobs)
     }
 
     /// Between runs of the Action: drops the timers, and keeps unfinished issues for after the next run's own.
-    pub async fn shelve_jobs(&self) -> Result<()> {
+    pub async fn set_jobs_aside(&self) -> Result<()> {
         query("DELETE FROM jobs WHERE task < 0")
             .execute(&self.pool)
             .await?;
         query("UPDATE jobs SET background = 1, holder = ''")
             .execute(&self.pool)
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 
-    /// Makes every failing job due now, and says how many there were.
+    /// Makes every job that keeps failing due now, and says how many there were.
     pub async fn retry_failing(&self) -> Result<u64> {
         let sql = "UPDATE jobs SET attempts = 1, due = $1 WHERE holder = '' AND attempts > 2";
         Ok(query(sql)
@@ -378,15 +350,26 @@ impl Store {
             .rows_affected())
     }
 
-    pub async fn next_due(&self) -> Result<Option<i64>> {
-        query_scalar("SELECT MIN(due) FROM jobs")
+    pub async fn next_due(&self) -> Result<Option<Timestamp>> {
+        let due: Option<i64> = query_scalar("SELECT MIN(due) FROM jobs")
             .fetch_one(&self.pool)
-            .await
+            .await?;
+        Ok(due.map(time_of))
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {
-        let sql = "SELECT COUNT(CASE WHEN attempts < $1 AND task > 0 THEN 1 END) AS waiting, COUNT(CASE WHEN attempts >= $1 THEN 1 END) AS parked,
-            MIN(CASE WHEN attempts < $1 AND task > 0 THEN created END) AS oldest FROM jobs";
-        query_as(sql).bind(PARKED_AFTER).fetch_one(&self.pool).await
+        let sql = "SELECT COUNT(CASE WHEN attempts < $1 AND task > 0 THEN 1 END),
+                COUNT(CASE WHEN attempts >= $1 THEN 1 END),
+                MIN(CASE WHEN attempts < $1 AND task > 0 THEN created END)
+            FROM jobs";
+        let (waiting, parked, oldest): (i64, i64, Option<i64>) = query_as(sql)
+            .bind(PARKED_AFTER)
+            .fetch_one(&self.pool)
+            .await?;
+        Ok(Backlog {
+            waiting,
+            parked,
+            oldest: oldest.map(time_of),
+        })
     }
 }

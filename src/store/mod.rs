@@ -1,14 +1,17 @@
 //! The database. Every query runs as it stands on both SQLite and PostgreSQL.
 
+mod batch;
+mod encoding;
 mod history;
 mod issues;
 pub mod jobs;
+mod notes;
+mod pacing;
 mod sources;
 
 use std::time::Duration;
 
 use anyhow::Context;
-use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
     AnyPool, Executor, SqlSafeStr,
     any::AnyPoolOptions,
@@ -16,8 +19,10 @@ use sqlx::{
 };
 
 pub use self::{
-    history::{Change, Detail, Row, Select},
-    sources::Source,
+    batch::Batch,
+    history::{Columns, HistoryChange, HistoryPosition, HistoryRow, Selection},
+    notes::Note,
+    sources::SourceDetails,
 };
 
 /// Released migrations are never edited; a change is a new file.
@@ -26,6 +31,8 @@ const MIGRATIONS: [&str; 2] = [
     include_str!("migrations/2.sql"),
 ];
 pub const IN_MEMORY: &str = "sqlite::memory:";
+const CONNECTION_WAIT: Duration = Duration::from_secs(5);
+const POSTGRES_CONNECTIONS: u32 = 10;
 
 pub type Result<T> = sqlx::Result<T>;
 
@@ -34,77 +41,61 @@ pub struct Store {
     pool: AnyPool,
 }
 
-/// The time as the store keeps it.
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-fn encode(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("plain data")
-}
-
-fn decode<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| sqlx::Error::Decode(error.into()))
-}
-
 impl Store {
     /// Opens the database, creating and migrating it as needed.
     pub async fn open(url: &str) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().acquire_timeout(Duration::from_secs(5));
+        let options = AnyPoolOptions::new().acquire_timeout(CONNECTION_WAIT);
         let pool = match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => options
-                .max_connections(10)
+                .max_connections(POSTGRES_CONNECTIONS)
                 .connect(url)
                 .await
                 .context("cannot connect to PostgreSQL")?,
-            Some(("sqlite", path)) => {
-                // SQLite has one writer anyway, and waiting for a connection is fairer than its busy loop.
-                let options = options
-                    .max_connections(1)
-                    .idle_timeout(None)
-                    .max_lifetime(None)
-                    .test_before_acquire(false);
-                let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST";
-                let options = options.after_connect(move |connection, _| {
-                    Box::pin(async move { connection.execute(pragmas).await.map(drop) })
-                });
-                let url = if url == IN_MEMORY || url.contains('?') {
-                    url.into()
-                } else {
-                    format!("{url}?mode=rwc")
-                };
-                options.connect(&url).await.with_context(|| {
-                    format!("cannot open the database {}", path.trim_start_matches("//"))
-                })?
-            }
+            Some(("sqlite", path)) => open_sqlite(url, options).await.with_context(|| {
+                format!("cannot open the database {}", path.trim_start_matches("//"))
+            })?,
             _ => anyhow::bail!("the database URL must start with sqlite:// or postgres://"),
         };
-        let migration = |(version, sql): (i64, &'static str)| {
-            Migration::new(
+        let mut migrations = Vec::new();
+        for (version, sql) in (1..).zip(MIGRATIONS) {
+            migrations.push(Migration::new(
                 version,
                 "".into(),
                 MigrationType::Simple,
                 sql.into_sql_str(),
                 false,
-            )
-        };
-        let migrator = Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
-        migrator
+            ));
+        }
+        Migrator::with_migrations(migrations)
             .run(&pool)
             .await
             .context("cannot migrate the database; was it written by a later firstlook?")?;
         Ok(Self { pool })
     }
 
-    /// Fails unless a write would succeed.
-    pub async fn check(&self) -> Result<()> {
-        const NOBODY: i64 = -1;
-        self.update_pace(NOBODY, |_| ()).await
-    }
-
     /// Ends cleanly, so that SQLite leaves one file.
     pub async fn close(&self) {
         self.pool.close().await;
     }
+}
+
+async fn open_sqlite(url: &str, options: AnyPoolOptions) -> Result<AnyPool> {
+    const PRAGMAS: &str =
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST";
+    let mut url = url.to_owned();
+    if url != IN_MEMORY && !url.contains('?') {
+        url += "?mode=rwc";
+    }
+    // SQLite has one writer anyway, and waiting for a connection is fairer than its busy loop.
+    options
+        .max_connections(1)
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .test_before_acquire(false)
+        .after_connect(|connection, _| {
+            Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) })
+        })
+        .connect(&url)
+        .await
 }

@@ -21,35 +21,11 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    let header = |name: &str| {
-        headers
-            .get(name)
-            .map(|value| value.to_str().unwrap_or_default())
-    };
-    let host = header("host").unwrap_or_default();
-    // Another site can point its own name at this machine, and would then count as the same origin.
-    let is_our_name = host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host();
-        name == "localhost"
-            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-            || crate::text::has_name(&*hosts, name)
-    });
-    if !is_our_name {
-        return (
-            StatusCode::FORBIDDEN,
-            "These pages answer to localhost, to addresses, and to FIRSTLOOK_ADMIN_HOSTS.\n",
-        )
-            .into_response();
+    if !is_our_host(header(&request, "host").unwrap_or_default(), &hosts) {
+        let text = "These pages answer to localhost, to addresses, and to FIRSTLOOK_ADMIN_HOSTS.\n";
+        return (StatusCode::FORBIDDEN, text).into_response();
     }
-    let is_same_origin = match (header("sec-fetch-site"), header("origin")) {
-        (Some(site), _) => matches!(site, "same-origin" | "none"),
-        (None, Some(origin)) => origin
-            .split_once("://")
-            .is_some_and(|(_, origin)| origin == host),
-        (None, None) => true,
-    };
-    if !is_same_origin && !request.method().is_safe() {
+    if !request.method().is_safe() && !is_same_origin(&request) {
         return (StatusCode::FORBIDDEN, "Another site may not post here.\n").into_response();
     }
     let mut response = next.run(request).await;
@@ -59,4 +35,32 @@ pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: N
             .insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    let value = request.headers().get(name)?;
+    Some(value.to_str().unwrap_or_default())
+}
+
+/// Another site can point its own name at this machine, and would then count as the same origin.
+fn is_our_host(host: &str, hosts: &[String]) -> bool {
+    let Ok(authority) = host.parse::<Authority>() else {
+        return false;
+    };
+    let name = authority.host();
+    let is_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    name == "localhost" || is_address || crate::text::has_name(hosts, name)
+}
+
+fn is_same_origin(request: &Request) -> bool {
+    if let Some(site) = header(request, "sec-fetch-site") {
+        return matches!(site, "same-origin" | "none");
+    }
+    match header(request, "origin") {
+        Some(origin) => origin
+            .split_once("://")
+            .is_some_and(|(_, host)| Some(host) == header(request, "host")),
+        // Browsers send one of the two.
+        None => true,
+    }
 }

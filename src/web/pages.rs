@@ -7,145 +7,102 @@ use axum::{
     extract::{Query, State},
     response::Redirect,
 };
-use itertools::Itertools;
+use jiff::Timestamp;
 
-use super::{Choice, Frame, Page, Site, Trouble, render};
+use super::{
+    response::{PageError, PageResult, render},
+    site::{Frame, History, RepositoryQuery, Site, View},
+};
 use crate::{
-    history::Record,
-    insights::{
-        overview::{self, Overview, RECENT_WEEKS, WEEKS},
+    model::Issue,
+    store::{Columns, Selection, jobs::FailingJob},
+    tools::{
+        overview::{Overview, RECENT_WEEKS, WEEKS},
         suggest::{self, Suggestion},
     },
-    store::{Detail, Select, jobs::PARKED_AFTER},
-    thread::Issue,
 };
 
 const MOST_WAITING: usize = 200;
-const MOST_ISSUES_PER_SUGGESTION: usize = 8;
+/// How many issues are listed under one signature, the newest first.
+const MOST_EXAMPLES: usize = 8;
 const CHART_HEIGHT: usize = 100;
 
-/// An issue in a list.
-struct Item {
-    number: i64,
-    title: String,
-    url: Option<String>,
-    days: i64,
-}
-
-impl Item {
-    fn of(issue: &Issue, now: jiff::Timestamp) -> Self {
-        let url = issue
-            .html_url
-            .clone()
-            .filter(|url| url.starts_with("https://") || url.starts_with("http://"));
-        Self {
-            number: issue.number,
-            title: issue.title.clone(),
-            url,
-            days: now.duration_since(issue.created_at).as_hours().max(0) / 24,
-        }
-    }
-}
-
-fn items(records: &[Record], now: jiff::Timestamp) -> impl Fn(&[i64]) -> Vec<Item> {
-    let by_number: HashMap<_, _> = records
-        .iter()
-        .map(|record| (record.issue.number, &record.issue))
-        .collect();
-    move |numbers| {
-        numbers
-            .iter()
-            .rev()
-            .take(MOST_ISSUES_PER_SUGGESTION)
-            .filter_map(|number| Some(Item::of(by_number.get(number)?, now)))
-            .collect()
-    }
-}
-
-struct Bar {
-    label: String,
-    explained: usize,
-    total: usize,
+/// The issue's address, if it is one that is safe to link to.
+fn link_to(issue: &Issue) -> Option<&str> {
+    issue
+        .html_url
+        .as_deref()
+        .filter(|url| url.starts_with("https://") || url.starts_with("http://"))
 }
 
 #[derive(Template)]
 #[template(path = "overview.html")]
-struct OverviewPage {
+struct OverviewPage<'a> {
     frame: Frame,
-    overview: Overview,
-    bars: Vec<Bar>,
-    peak: usize,
-    total: usize,
-    explained: usize,
-    waiting: usize,
-    withdrawn: Vec<(String, Vec<Item>)>,
+    overview: Overview<'a>,
 }
 
-impl OverviewPage {
-    fn height(&self, count: &usize) -> f32 {
-        (count * CHART_HEIGHT) as f32 / self.peak.max(1) as f32
+impl OverviewPage<'_> {
+    fn bar_height(&self, issues: usize) -> f32 {
+        (issues * CHART_HEIGHT) as f32 / self.overview.busiest_week().max(1) as f32
+    }
+
+    fn week_label(&self, index: usize) -> String {
+        self.overview.weeks[index]
+            .start
+            .strftime("%-d %b %Y")
+            .to_string()
     }
 }
 
-pub(super) async fn overview(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Page {
-    let view = site.view(&choice).await?;
-    let (records, now) = site.records(&view, Select::All, Detail::Brief).await?;
-    let overview = Overview::of(&records, &view.rules, now);
-    let bar = |week: &overview::Week| Bar {
-        label: week.start.strftime("%-d %b %Y").to_string(),
-        explained: week.explained,
-        total: week.explained + week.unexplained,
-    };
-    let bars = overview.weeks.iter().map(bar).collect_vec();
-    let items = items(&records, now);
+pub(super) async fn overview(
+    State(site): State<Arc<Site>>,
+    Query(query): Query<RepositoryQuery>,
+) -> PageResult {
+    let view = site.view(&query).await?;
+    let history = site.history(&view, Selection::All, Columns::Brief).await?;
+    let overview = Overview::of(&history.records, &view.in_force.rules, history.now);
     render(&OverviewPage {
         frame: view.frame,
-        peak: bars.iter().map(|bar| bar.total).max().unwrap_or(0),
-        total: bars.iter().map(|bar| bar.total).sum(),
-        explained: bars.iter().map(|bar| bar.explained).sum(),
-        waiting: overview::waiting(&records).len(),
-        withdrawn: overview
-            .withdrawn
-            .iter()
-            .map(|(id, numbers)| (id.clone(), items(numbers)))
-            .collect(),
-        bars,
         overview,
     })
 }
 
 #[derive(Template)]
 #[template(path = "waiting.html")]
-struct WaitingPage {
+struct WaitingPage<'a> {
     frame: Frame,
-    issues: Vec<Item>,
-    total: usize,
-    /// Each job's name and its last error.
-    parked: Vec<(String, String)>,
+    waiting: Vec<&'a Issue>,
+    parked: Vec<FailingJob>,
+    now: Timestamp,
 }
 
-pub(super) async fn waiting(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Page {
-    let view = site.view(&choice).await?;
-    let (records, now) = site.records(&view, Select::Open, Detail::Brief).await?;
-    let waiting = overview::waiting(&records);
+impl WaitingPage<'_> {
+    fn age_in_days(&self, issue: &Issue) -> i64 {
+        self.now.duration_since(issue.created_at).as_hours().max(0) / 24
+    }
+}
+
+pub(super) async fn waiting(
+    State(site): State<Arc<Site>>,
+    Query(query): Query<RepositoryQuery>,
+) -> PageResult {
+    let view = site.view(&query).await?;
+    let History { records, now } = site.history(&view, Selection::Open, Columns::Brief).await?;
+    let waiting = Overview::of(&records, &view.in_force.rules, now).waiting;
     let parked = match &*site {
-        Site::Live(engine) => engine.store.failures(PARKED_AFTER).await?,
+        Site::Live(engine) => engine.store.parked_jobs().await?,
         Site::File { .. } => Vec::new(),
     };
-    let issues = waiting
-        .iter()
-        .take(MOST_WAITING)
-        .map(|issue| Item::of(issue, now))
-        .collect();
     render(&WaitingPage {
         frame: view.frame,
-        issues,
-        total: waiting.len(),
+        waiting,
         parked,
+        now,
     })
 }
 
-pub(super) async fn retry(State(site): State<Arc<Site>>) -> Result<Redirect, Trouble> {
+pub(super) async fn retry(State(site): State<Arc<Site>>) -> Result<Redirect, PageError> {
     if let Site::Live(engine) = &*site {
         engine.store.retry_failing().await?;
     }
@@ -154,30 +111,41 @@ pub(super) async fn retry(State(site): State<Arc<Site>>) -> Result<Redirect, Tro
 
 #[derive(Template)]
 #[template(path = "unexplained.html")]
-struct UnexplainedPage {
+struct UnexplainedPage<'a> {
     frame: Frame,
-    suggestions: Vec<(Suggestion, Vec<Item>)>,
+    suggestions: Vec<Suggestion>,
+    by_number: HashMap<i64, &'a Issue>,
+}
+
+impl UnexplainedPage<'_> {
+    fn issues_of(&self, suggestion: &Suggestion) -> Vec<&Issue> {
+        let newest = suggestion.issues.iter().rev().take(MOST_EXAMPLES);
+        newest
+            .filter_map(|number| self.by_number.get(number).copied())
+            .collect()
+    }
 }
 
 pub(super) async fn unexplained(
     State(site): State<Arc<Site>>,
-    Query(choice): Query<Choice>,
-) -> Page {
-    let view = site.view(&choice).await?;
-    let (records, now) = site
-        .records(&view, Select::Newest(suggest::NEWEST as i64), Detail::Body)
+    Query(query): Query<RepositoryQuery>,
+) -> PageResult {
+    let view = site.view(&query).await?;
+    let history = site
+        .history(
+            &view,
+            Selection::Newest(suggest::NEWEST as i64),
+            Columns::WithBody,
+        )
         .await?;
-    let page = tokio::task::spawn_blocking(move || {
-        let found = suggest::for_history(&records, &view.rules, &view.templates);
-        let items = items(&records, now);
-        let suggestions = found
-            .into_iter()
-            .map(|suggestion| (items(&suggestion.issues), suggestion))
-            .map(|(items, suggestion)| (suggestion, items));
-        UnexplainedPage {
-            frame: view.frame,
-            suggestions: suggestions.collect(),
-        }
-    });
-    render(&page.await?)
+    tokio::task::spawn_blocking(move || render_unexplained(view, &history)).await?
+}
+
+fn render_unexplained(view: View, history: &History) -> PageResult {
+    let issues = history.records.iter().map(|record| &record.issue);
+    render(&UnexplainedPage {
+        suggestions: suggest::for_history(&history.records, &view.in_force.rules, &view.templates),
+        by_number: issues.map(|issue| (issue.number, issue)).collect(),
+        frame: view.frame,
+    })
 }

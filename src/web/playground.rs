@@ -1,6 +1,6 @@
 //! Paste a report, edit a rule, and see what firstlook makes of the two.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use askama::Template;
 use axum::{
@@ -8,29 +8,30 @@ use axum::{
     extract::{Query, State},
 };
 use pulldown_cmark::{Event, Parser, Tag};
+use regex::regex;
 use serde::Deserialize;
 
-use regex::regex;
-
-use super::{Choice, Frame, Page, Site, View, render};
+use super::{
+    response::{PageResult, render},
+    site::{Frame, RepositoryQuery, Site, View},
+};
 use crate::{
-    diagnosis::{reading::Reading, signatures::Miss},
-    insights::rehearsal::Rehearsal,
-    plan::marker,
+    diagnosis::{Diagnosis, reading::Reading, signatures::Miss},
+    model::{Issue, marker},
+    plan::preview::Preview,
     report::{post::PostKind, secrets},
     rules::{
         Rules,
         layers::Layer,
         problem::{Problems, RulesText},
     },
-    thread::Issue,
 };
 
 const STARTER: &str = "# [[signatures]]\n# id = \"my-failure\"\n# title = \"What went wrong\"\n# any = ['the line, with * for what varies']\n";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Input {
+pub(super) struct PlaygroundForm {
     title: String,
     report: String,
     rules: String,
@@ -38,102 +39,125 @@ pub(super) struct Input {
 
 #[derive(Template)]
 #[template(path = "playground.html")]
-struct Playground {
+struct PlaygroundPage {
     frame: Frame,
-    input: Input,
+    input: PlaygroundForm,
     problems: Vec<String>,
-    outcome: Option<Outcome>,
+    trial: Option<Trial>,
 }
 
-struct Outcome {
-    fields: Vec<(String, Option<Reading>)>,
+/// What the rules make of the report.
+struct Trial {
+    fields: BTreeMap<String, Option<Reading>>,
     labels: Vec<String>,
     misses: Vec<Miss>,
-    secrets: usize,
-    /// Each line of the report, with the signature that it is evidence for.
-    lines: Vec<(String, Option<String>)>,
+    has_secret: bool,
+    lines: Vec<ReportLine>,
     /// Safe HTML.
     comment: Option<String>,
 }
 
-pub(super) async fn empty(State(site): State<Arc<Site>>, Query(choice): Query<Choice>) -> Page {
-    let input = Input {
+struct ReportLine {
+    text: String,
+    /// The id of the signature that it is evidence for.
+    signature: Option<String>,
+}
+
+pub(super) async fn empty(
+    State(site): State<Arc<Site>>,
+    Query(query): Query<RepositoryQuery>,
+) -> PageResult {
+    let input = PlaygroundForm {
         rules: STARTER.into(),
-        ..Input::default()
+        ..PlaygroundForm::default()
     };
-    render(&Playground {
-        frame: site.view(&choice).await?.frame,
+    render(&PlaygroundPage {
+        frame: site.view(&query).await?.frame,
         input,
         problems: Vec::new(),
-        outcome: None,
+        trial: None,
     })
 }
 
 pub(super) async fn run(
     State(site): State<Arc<Site>>,
-    Query(choice): Query<Choice>,
-    Form(input): Form<Input>,
-) -> Page {
-    let view = site.view(&choice).await?;
+    Query(query): Query<RepositoryQuery>,
+    Form(input): Form<PlaygroundForm>,
+) -> PageResult {
+    let view = site.view(&query).await?;
     let page = tokio::task::spawn_blocking(move || {
-        let (outcome, problems) = match try_out(&view, &input) {
-            Ok(outcome) => (Some(outcome), Vec::new()),
-            Err(Problems(problems)) => (None, problems.iter().map(ToString::to_string).collect()),
-        };
-        Playground {
+        let tried = try_out(&view, &input);
+        let problems = tried
+            .as_ref()
+            .err()
+            .map(Problems::messages)
+            .unwrap_or_default();
+        PlaygroundPage {
             frame: view.frame,
             input,
             problems,
-            outcome,
+            trial: tried.ok(),
         }
     });
     render(&page.await?)
 }
 
-fn try_out(view: &View, input: &Input) -> Result<Outcome, Problems> {
+fn try_out(view: &View, input: &PlaygroundForm) -> Result<Trial, Problems> {
     let layer = Layer::parse(RulesText::new("rules", &input.rules), |_| {
         Err("the playground reads no files".into())
     })?;
-    let rules = Rules::compile(&view.stack.overlaid(layer)?)?;
+    let rules = Rules::compile(&view.in_force.stack.overlaid(layer)?)?;
     let issue = Issue {
         title: input.title.clone(),
         body: input.report.clone(),
         ..Issue::default()
     };
-    let rehearsal = Rehearsal::new(&issue, None, &rules, &view.templates);
-    let (plan, diagnosis) = (rehearsal.plan(&[]), rehearsal.diagnosis);
-    let shown_by = |number: u64| {
-        let mut findings = diagnosis.findings.iter();
-        let finding = findings.find(|finding| {
-            finding.evidence.iter().any(|evidence| {
-                evidence.source == PostKind::Body.to_string() && evidence.line == number
-            })
+    let preview = Preview::new(&issue, None, &rules, &view.templates);
+    let plan = preview.plan(&[]);
+    let diagnosis = preview.diagnosis;
+
+    let mut lines = Vec::new();
+    for (number, text) in (1..).zip(secrets::redact(&input.report, &rules).text.lines()) {
+        lines.push(ReportLine {
+            text: text.into(),
+            signature: signature_shown_by(number, &diagnosis),
         });
-        finding.map(|finding| finding.signature.spec.id.clone())
-    };
-    Ok(Outcome {
-        lines: (1..)
-            .zip(secrets::redact(&input.report, &rules).text.lines())
-            .map(|(number, line)| (line.into(), shown_by(number)))
-            .collect(),
-        secrets: diagnosis.secrets.len(),
+    }
+    Ok(Trial {
+        lines,
+        has_secret: !diagnosis.secrets.is_empty(),
         fields: diagnosis.fields.into_iter().collect(),
         misses: diagnosis.misses,
         labels: plan.labels,
-        comment: plan.comment.map(|comment| to_html(marker::text(&comment))),
+        comment: plan
+            .comment
+            .map(|comment| to_html(marker::visible_text(&comment))),
     })
+}
+
+fn signature_shown_by(line: u64, diagnosis: &Diagnosis) -> Option<String> {
+    let body = PostKind::Body.to_string();
+    for finding in &diagnosis.findings {
+        if finding
+            .evidence
+            .iter()
+            .any(|evidence| evidence.line == line && evidence.source == body)
+        {
+            return Some(finding.signature.spec.id.clone());
+        }
+    }
+    None
 }
 
 /// Renders Markdown. Of raw HTML only the comment's own bare tags are kept, and of links only those to the web.
 fn to_html(markdown: &str) -> String {
+    let has_foreign_tag = |html: &str| {
+        regex!(r"</?(?:sub|br|details|summary)>")
+            .replace_all(html, "")
+            .contains('<')
+    };
     let events = Parser::new(markdown).map(|event| match event {
-        Event::Html(html) | Event::InlineHtml(html)
-            if regex!(r"</?(?:sub|br|details|summary)>")
-                .replace_all(&html, "")
-                .contains('<') =>
-        {
-            Event::Text(html)
-        }
+        Event::Html(html) | Event::InlineHtml(html) if has_foreign_tag(&html) => Event::Text(html),
         Event::Start(Tag::Link {
             link_type,
             dest_url,

@@ -82,7 +82,8 @@ fn evidence_in_nested_archives_names_its_file_and_line() {
 
 #[test]
 fn a_line_is_found_wherever_the_blocks_of_a_long_log_part() {
-    let (desk, filler) = (Desk::new(), format!("INFO {}\n", "x".repeat(1018)));
+    let desk = Desk::new();
+    let filler = format!("INFO {}\n", "x".repeat(1018));
     let wrapped = "ERROR Unsupported: Your requested instance type (m4.large) is not supported in your reque\nsted Availability Zone (us-east-1e).\n";
     let places = 240..260;
     places.clone().for_each(|before| {
@@ -258,7 +259,8 @@ async fn a_download_that_failed_is_tried_again() {
 
 #[tokio::test]
 async fn no_link_or_redirect_leads_to_another_host() {
-    let (scene, elsewhere) = (Scene::serving("").await, GitHub::start().await);
+    let scene = Scene::serving("").await;
+    let elsewhere = GitHub::start().await;
     let foreign = elsewhere.host("/user-attachments/files/1/a.log", QUOTA_LINE);
     scene.github.world().canned.insert(
         "/acme/widget/files/2/b.log".into(),

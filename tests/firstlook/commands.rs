@@ -1,6 +1,6 @@
 //! Slash commands. Tests named `accident_N` are the ten ways in which Prow's go wrong.
 
-use firstlook::{plan::commands::table, rules::policy::Commands};
+use firstlook::{commands::table, rules::policy::Commands};
 use serde_json::json;
 
 use crate::support::{Scene, assert_has, assert_lacks, github::Fault, world::user};

@@ -456,10 +456,8 @@ fn a_file_gives_the_same_however_it_was_saved() {
             .chain(text.encode_utf16().flat_map(u16::to_le_bytes))
             .collect::<Vec<u8>>()
     };
-    let (clean, windows) = (
-        desk.diagnose("a.md", NO_WORKERS),
-        NO_WORKERS.replace('\n', "\r\n"),
-    );
+    let clean = desk.diagnose("a.md", NO_WORKERS);
+    let windows = NO_WORKERS.replace('\n', "\r\n");
     let issue = json!({ "body": NO_WORKERS, "id": "I_kwDO", "comments": [], "user": null, "labels": ["kind/bug"] });
     for (name, contents) in [
         ("a.txt", format!("\u{FEFF}{windows}").into_bytes()),

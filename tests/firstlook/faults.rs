@@ -236,7 +236,8 @@ async fn issues_and_repositories_that_change_under_us_end_cleanly() {
 #[tokio::test]
 async fn without_a_database_it_answers_503_and_recovers_alone() {
     let scene = Scene::serving("").await;
-    let (service, mut database) = (scene.service(), scene.database().await);
+    let service = scene.service();
+    let mut database = scene.database().await;
     let opened = scene
         .github
         .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
@@ -295,10 +296,8 @@ async fn under_every_fault_at_once_nothing_is_lost_or_doubled() {
     let setting = |name: &str, default: u64| {
         std::env::var(name).map_or(default, |value| value.parse().unwrap())
     };
-    let (issues, mut random) = (
-        setting("FAULT_ISSUES", 30) as i64,
-        fastrand::Rng::with_seed(setting("FAULT_SEED", 1)),
-    );
+    let issues = setting("FAULT_ISSUES", 30) as i64;
+    let mut random = fastrand::Rng::with_seed(setting("FAULT_SEED", 1));
     let mut scene = Scene::new().await;
     scene.desk.set("CATCH_UP_SECONDS", 2);
     scene

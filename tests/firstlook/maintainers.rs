@@ -230,7 +230,8 @@ async fn on_the_pages_issue_text_stays_text() {
 #[tokio::test]
 async fn another_site_can_neither_read_the_pages_nor_post_to_them() {
     let scene = Scene::serving("").await;
-    let (http, pages) = (&scene.service().http, &scene.service().pages);
+    let http = &scene.service().http;
+    let pages = &scene.service().pages;
     assert_eq!(
         http.get(pages)
             .header("host", "evil.example")

@@ -230,10 +230,8 @@ async fn a_deleted_comment_comes_back_only_on_request() {
 async fn another_bots_edit_of_our_comment_is_left_standing() {
     let scene = Scene::serving("").await;
     scene.open("No workers", NO_WORKERS).await;
-    let (edited, writes) = (
-        scene.posts(1)[0].clone() + " [OCPBUGS-1](https://example.com)",
-        scene.writes(),
-    );
+    let edited = scene.posts(1)[0].clone() + " [OCPBUGS-1](https://example.com)";
+    let writes = scene.writes();
     scene.act(|repo| repo.edit_last_comment(1, &edited)).await;
     assert_eq!(scene.writes(), writes);
 }

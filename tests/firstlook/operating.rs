@@ -43,7 +43,8 @@ async fn a_dry_run_logs_its_plans_and_leaves_no_command_for_later() {
 async fn metrics_are_on_their_own_address() {
     let scene = Scene::serving("").await;
     scene.open("No workers", NO_WORKERS).await;
-    let (service, metrics) = (scene.service(), scene.service().metrics().await);
+    let service = scene.service();
+    let metrics = scene.service().metrics().await;
     for line in [
         r#"signatures_fired_total{signature="machine-without-node"} 1"#,
         "time_to_comment_seconds_count 1",

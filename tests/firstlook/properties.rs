@@ -3,15 +3,17 @@
 use std::sync::LazyLock;
 
 use firstlook::{
-    insights::{rehearsal::Rehearsal, suggest::suggest},
-    plan::{commands::parse, marker},
+    commands::parse,
+    model::Issue,
+    model::marker,
+    plan::preview::Preview,
     report::{archive, template::Templates},
     rules::{
         Rules,
         layers::{Layer, Stack},
         problem::RulesText,
     },
-    thread::Issue,
+    tools::suggest::suggest,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use pulldown_cmark::{Event, Parser};
@@ -73,7 +75,7 @@ fn mess() -> impl Strategy<Value = String> {
 }
 
 fn comment_on(issue: &Issue, attachment: Option<firstlook::report::scan::Scan>) -> Option<String> {
-    Rehearsal::new(issue, attachment, &PACK, &Templates::default())
+    Preview::new(issue, attachment, &PACK, &Templates::default())
         .plan(&[])
         .comment
 }
@@ -85,7 +87,7 @@ fn outside_code(comment: &str) -> String {
         Event::Start(pulldown_cmark::Tag::Link { dest_url, .. }) => Some(dest_url.to_string()),
         _ => None,
     };
-    Parser::new(marker::text(comment))
+    Parser::new(marker::visible_text(comment))
         .filter_map(live)
         .collect()
 }
@@ -99,9 +101,9 @@ proptest! {
         let mut templates = Templates::default();
         templates.add("a.md", &issue.title).unwrap();
         templates.add("a.yml", &issue.title).ok();
-        let record = firstlook::history::Record::read(&issue, &PACK, &templates);
+        let record = firstlook::history::IssueRecord::read(&issue, &PACK, &templates);
         prop_assert!(!record.issue.body.contains('\0'));
-        prop_assert!(parse::lines(&issue.body).iter().all(|line| line.starts_with('/')));
+        prop_assert!(parse::lines(&issue.body).iter().all(|line| line.text.starts_with('/')));
         prop_assert!(suggest(&[issue.clone(), issue], &PACK, &templates).iter().all(|found| found.issues.len() == 2));
     }
 
@@ -123,7 +125,7 @@ proptest! {
     fn wrapping_and_spacing_do_not_hide_a_message(width in 40_usize..100, space in "[ \t]{1,3}") {
         let spaced: Vec<char> = format!("ERROR the step that makes the network ended with {}", &QUOTA_LINE[21..]).replace(' ', &space).chars().collect();
         let body = spaced.chunks(width).map(String::from_iter).collect::<Vec<_>>().join("\n");
-        let rehearsal = Rehearsal::new(&Issue { body, ..Issue::default() }, None, &PACK, &Templates::default());
+        let rehearsal = Preview::new(&Issue { body, ..Issue::default() }, None, &PACK, &Templates::default());
         prop_assert_eq!(rehearsal.diagnosis.findings.len(), 1);
     }
 

@@ -122,10 +122,8 @@ fn advice_and_links_follow_the_version() {
             .unwrap()
             .to_owned()
     };
-    let (old, new) = (
-        comment("widget 2.1.3 on Linux: feeder 2 jammed while printing"),
-        comment("widget 3.0: feeder 2 jammed while printing"),
-    );
+    let old = comment("widget 2.1.3 on Linux: feeder 2 jammed while printing");
+    let new = comment("widget 3.0: feeder 2 jammed while printing");
     assert_has(&old, "fixed in 2.5, so upgrade");
     assert_has(&old, "id=7)\n");
     assert_lacks(&old, "example.com/windows");

@@ -24,7 +24,8 @@ fn replay(tracker: &GitHub, path: &str, status: u16, file: &str) {
 
 /// A scene with one tracker, and a rule that links each of these paths on it.
 async fn scene_with(settings: &str, links: &[&str]) -> (Scene, GitHub) {
-    let (mut scene, tracker) = (Scene::new().await, GitHub::start().await);
+    let mut scene = Scene::new().await;
+    let tracker = GitHub::start().await;
     scene.desk.write(
         "settings.toml",
         format!("[[trackers]]\nurl = '{}'\n{settings}", tracker.url),
@@ -103,10 +104,8 @@ async fn a_similar_bug_is_linked_without_a_rule_unless_it_has_been_restricted() 
         "read 3 new or changed bugs",
     );
     scene.start().await;
-    let (title, body) = (
-        "Installer hangs waiting for bootstrap",
-        "level=fatal msg=\"Bootstrap failed to complete\"",
-    );
+    let title = "Installer hangs waiting for bootstrap";
+    let body = "level=fatal msg=\"Bootstrap failed to complete\"";
     scene.open(title, body).await;
     assert_has(
         &links_in(&scene, &tracker, 1),

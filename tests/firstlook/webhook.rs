@@ -31,7 +31,8 @@ async fn a_new_issue_costs_four_reads_and_two_writes_at_most() {
 #[tokio::test]
 async fn only_signed_and_well_formed_deliveries_are_taken() {
     let scene = Scene::serving("").await;
-    let (service, json) = (scene.service(), "application/json");
+    let service = scene.service();
+    let json = "application/json";
     let payload = scene
         .github
         .with(|repo| repo.open("alice", "No workers", NO_WORKERS))

@@ -1,250 +1,259 @@
-//! Slash commands: each comment's run once and in order, and get one answer.
+//! Runs slash commands: each post's run once and in order, and get one acknowledgement.
 
+mod assign;
 mod effects;
-pub mod parse;
-pub mod table;
+mod invocation;
+mod labels;
 
 use std::collections::HashMap;
 
-use jiff::{SignedDuration, Timestamp};
-
-use self::table::{Command, Who};
+pub(super) use self::invocation::{CommandResults, Deferred, Demand};
+use self::invocation::{Invocation, PostRun, Refusal};
 use super::{
-    Memory, Planner,
-    action::{Action, Answer, BODY_ID, reply_key},
-    marker,
+    acknowledgement::Acknowledgement,
+    draft::{DAY, Draft},
+    memory::CommandUse,
+    situation::{GivenCommand, PendingCommands, Situation},
 };
 use crate::{
+    commands::{
+        parse,
+        table::{self, Rank},
+    },
+    model::{PostId, Thread, ThreadPost, User, marker::PostKey},
+    report::secrets,
     rules::Rules,
     text::{clip, quote::code},
-    thread::{Issue, Thread, User},
 };
 
-/// In a day and a thread, someone without a role gets this many replies, and this many comments obeyed.
+// In one thread and day, someone without a role gets this many replies, and has this many posts' commands run.
 const MOST_REPLIES: usize = 3;
-const MOST_ORDERS: usize = 10;
-const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// And each of their comments stops after this many writes.
-const MOST_ACTIONS: usize = 8;
+const MOST_POSTS: usize = 10;
+/// And each of their posts stops after this many writes.
+const MOST_WRITES: usize = 8;
 const MOST_REFUSALS: usize = 10;
+const LONGEST_SHOWN_COMMAND: usize = 60;
 
-/// The commands of one comment.
-pub struct Order {
-    pub comment: i64,
-    pub sender: User,
-    /// The comment has reactions, of which one may be our sign that its commands have run.
-    pub has_reactions: bool,
-    lines: Vec<(String, &'static Command)>,
-}
-
-/// The issues that `/duplicate` names, by number. One that does not exist is absent.
-pub type Originals = HashMap<i64, Issue>;
-
-impl Order {
-    pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
-    }
-
-    pub fn named_originals(&self) -> impl Iterator<Item = i64> {
-        self.lines
-            .iter()
-            .filter_map(|(line, _)| parse::named_original(line))
-    }
-}
-
-/// The orders that are still to run, oldest first. One whose commands are all unknown or off is empty; it is
-/// listed so that it can be marked as done, and does not come to life when its family is turned on.
+/// The posts whose commands are still to run, oldest first. A post whose commands are all unknown or off is
+/// listed with none, so that it can be marked as run, and does not come to life when its family is turned on.
 ///
-/// `delivered` has the command lines of comments as first posted. Another comment counts only if it is
-/// newer than `since` and was never edited.
-pub fn outstanding(
-    thread: &Thread,
-    rules: &Rules,
-    memory: &Memory,
-    delivered: &HashMap<i64, String>,
-    since: Timestamp,
-) -> Vec<Order> {
-    let issue = &thread.issue;
-    let body = (
-        BODY_ID,
-        &issue.user,
-        &issue.body,
-        issue.created_at,
-        issue.updated_at,
-        &issue.reactions,
-    );
-    let replies = thread.replies(&[]).map(|reply| {
-        (
-            reply.id,
-            &reply.user,
-            &reply.body,
-            reply.created_at,
-            reply.updated_at,
-            &reply.reactions,
-        )
-    });
-    let mut orders = Vec::new();
-    for (comment, sender, text, created, updated, reactions) in [body].into_iter().chain(replies) {
-        let is_answered =
-            memory.done.contains(&comment) || memory.said.contains(&reply_key(comment));
-        let text = delivered
-            .get(&comment)
-            .or((created > since && updated <= created).then_some(text));
-        let Some(text) = text.filter(|_| {
-            !is_answered && !sender.is_deleted() && !sender.is_bot(&rules.commands.robots)
-        }) else {
+/// `delivered` has the command lines of posts as first posted. Another post counts only if it is from since
+/// firstlook came, and was never edited.
+pub fn pending(situation: &Situation, delivered: &HashMap<PostId, String>) -> Vec<PendingCommands> {
+    let Situation {
+        thread,
+        memory,
+        rules,
+        ..
+    } = situation;
+    let mut posts = vec![thread.body()];
+    posts.extend(thread.replies().map(ThreadPost::from));
+    let mut pending = Vec::new();
+    for post in posts {
+        let has_run = memory.commands_run.contains(&post.id)
+            || memory.posted.contains(&PostKey::Reply(post.id));
+        if has_run || post.author.is_deleted() || thread.is_bot(post.author) {
             continue;
+        }
+        let lines = match delivered.get(&post.id) {
+            Some(lines) => parse::lines(lines),
+            None if post.created_at > situation.watched_since && !post.may_be_edited() => {
+                parse::lines(post.text)
+            }
+            None => continue,
         };
-        let known = |line: &str| {
-            let (word, arguments) = parse::split(line);
-            Some((
-                line.to_owned(),
-                table::find(&word, arguments, &rules.commands)?,
-            ))
-        };
-        let lines = parse::lines(text);
-        if !lines.is_empty() {
-            let lines = lines.into_iter().filter_map(known).collect();
-            let has_reactions = reactions
-                .as_ref()
-                .is_none_or(|reactions| reactions.total_count > 0);
-            orders.push(Order {
-                comment,
-                sender: sender.clone(),
-                has_reactions,
-                lines,
+        if lines.is_empty() {
+            continue;
+        }
+        let mut commands = Vec::new();
+        for line in lines {
+            if let Some(command) = table::find(&line, &rules.commands) {
+                commands.push(GivenCommand { command, line });
+            }
+        }
+        pending.push(PendingCommands {
+            post: post.id,
+            sender: post.author.clone(),
+            may_have_reactions: post.may_have_reactions(),
+            commands,
+        });
+    }
+    pending
+}
+
+/// Runs every pending post's commands.
+pub(super) fn run_all(draft: &mut Draft) -> CommandResults {
+    let mut results = CommandResults::default();
+    for pending in &draft.situation.pending_commands {
+        let run = run_post(draft, pending, &mut results);
+        results.demand = results.demand.max(run.demand);
+        if run.demand == Demand::Routine {
+            draft.acknowledge(run.acknowledgement);
+        } else {
+            results.deferred.push(Deferred {
+                acknowledgement: run.acknowledgement,
+                demand: run.demand,
             });
         }
     }
-    orders
+    results
 }
 
-/// Why a command was refused, as a sentence's end.
-type Outcome = Result<(), String>;
+/// Runs one post's commands, within the limits for its sender.
+fn run_post(draft: &mut Draft, pending: &PendingCommands, results: &mut CommandResults) -> PostRun {
+    let rank = rank_of(&pending.sender, draft.thread);
+    let is_limited = rank != Rank::Collaborator;
+    let may_reply = draft.may_comment()
+        && !(is_limited && has_had_enough_replies(draft, &pending.sender, results));
+    let acknowledgement = Acknowledgement {
+        post: pending.post,
+        sender: pending.sender.login.clone(),
+        succeeded: false,
+        notes: Vec::new(),
+        refusals: Vec::new(),
+        may_reply,
+    };
+    let mut run = PostRun {
+        rank,
+        acknowledgement,
+        demand: Demand::Routine,
+        has_retitled: false,
+    };
+    if is_limited && !take_from_daily_allowance(draft, pending) {
+        return run;
+    }
 
-/// One command being carried out.
-struct Call<'a> {
-    word: String,
-    arguments: &'a str,
-    standing: Who,
-    originals: &'a Originals,
-    answer: &'a mut Answer,
-    /// Set when the answer must wait for the diagnosis: to true when it is to report on it.
-    awaits_diagnosis: &'a mut Option<bool>,
-    retitled: &'a mut bool,
-}
-
-impl Call<'_> {
-    fn require(&self, who: Who) -> Outcome {
-        if self.standing >= who {
-            Ok(())
+    let steps_before = draft.steps.len();
+    for given in &pending.commands {
+        let result = if rank < given.command.least_rank {
+            Err(Refusal::needs(given.command.least_rank))
+        } else if is_limited && draft.steps.len() - steps_before >= MOST_WRITES {
+            Err("that is too many changes at once".into())
         } else {
-            Err(format!("only {} can do that here", who.describe()))
+            effects::run(
+                given.command.verb,
+                draft,
+                &mut Invocation {
+                    line: &given.line,
+                    post: &mut run,
+                    results,
+                },
+            )
+        };
+        let acknowledgement = &mut run.acknowledgement;
+        match result {
+            Ok(()) => acknowledgement.succeeded = true,
+            Err(refusal) if acknowledgement.refusals.len() < MOST_REFUSALS => {
+                acknowledgement.refusals.push(describe_refusal(
+                    &given.line.text,
+                    &refusal,
+                    draft.rules,
+                ));
+            }
+            Err(_) => {}
         }
+    }
+    run
+}
+
+fn rank_of(user: &User, thread: &Thread) -> Rank {
+    if thread.is_maintainer(user) {
+        Rank::Collaborator
+    } else if thread.is_reporter(user) {
+        Rank::Reporter
+    } else {
+        Rank::Anyone
     }
 }
 
-impl Planner<'_> {
-    pub fn obey(&mut self, orders: &[Order], originals: &Originals) {
-        for order in orders {
-            let standing = match &order.sender {
-                sender if self.thread.is_maintainer(sender) => Who::Collaborator,
-                sender if self.thread.is_reporter(sender) => Who::Reporter,
-                _ => Who::Anyone,
-            };
-            let is_trusted = standing == Who::Collaborator;
-            let is_heard = is_trusted || self.hear(order);
-            let may_reply =
-                self.may_comment() && (is_trusted || self.replies_to(&order.sender) < MOST_REPLIES);
-            let most_actions = if is_trusted {
-                usize::MAX
-            } else {
-                self.plan.actions.len() + MOST_ACTIONS
-            };
-            let mut answer = Answer {
-                comment: order.comment,
-                sender: order.sender.login.clone(),
-                may_reply,
-                ..Answer::default()
-            };
-            let (mut awaits_diagnosis, mut retitled) = (None, false);
-            for (line, command) in order.lines.iter().filter(|_| is_heard) {
-                let (word, arguments) = parse::split(line);
-                let (awaits_diagnosis, retitled) = (&mut awaits_diagnosis, &mut retitled);
-                let mut call = Call {
-                    word,
-                    arguments,
-                    standing,
-                    originals,
-                    answer: &mut answer,
-                    awaits_diagnosis,
-                    retitled,
-                };
-                let has_room = effects::require(
-                    self.plan.actions.len() < most_actions,
-                    "that is too many changes at once",
-                );
-                match has_room
-                    .and(call.require(command.who))
-                    .and_then(|()| (command.run)(self, &mut call))
-                {
-                    Ok(()) => answer.succeeded = true,
-                    Err(why) if answer.refusals.len() < MOST_REFUSALS => {
-                        let shown = crate::report::secrets::scrubbed(line, self.rules);
-                        let why = if shown == *line {
-                            why
-                        } else {
-                            "it was not done".into()
-                        };
-                        answer
-                            .refusals
-                            .push(format!("{}: {why}.", code(&clip(&shown, 60))));
-                    }
-                    Err(_) => {}
-                }
-            }
-            match awaits_diagnosis {
-                Some(is_request) => self.waiting.push((answer, is_request)),
-                None => self.plan.actions.push(Action::Answer(answer)),
-            }
+fn has_had_enough_replies(draft: &Draft, user: &User, results: &CommandResults) -> bool {
+    let deferred = results
+        .deferred
+        .iter()
+        .filter(|deferred| deferred.acknowledgement.sender == user.login);
+    draft.replies_to(user) + deferred.count() >= MOST_REPLIES
+}
+
+/// Counts a post against its sender's day, and says whether there was room. Deleting comments does not help.
+fn take_from_daily_allowance(draft: &mut Draft, pending: &PendingCommands) -> bool {
+    let now = draft.situation.now;
+    let recent = &mut draft.memory.recent_commands;
+    recent.retain(|used| used.post != pending.post && now.duration_since(used.at) < DAY);
+    if recent
+        .iter()
+        .filter(|used| used.sender == pending.sender.login)
+        .count()
+        >= MOST_POSTS
+    {
+        return false;
+    }
+    recent.push(CommandUse {
+        post: pending.post,
+        sender: pending.sender.login.clone(),
+        at: now,
+    });
+    true
+}
+
+fn describe_refusal(line: &str, refusal: &Refusal, rules: &Rules) -> String {
+    let shown = secrets::scrubbed(line, rules);
+    // The reason may repeat the command's arguments, and with them a secret.
+    let reason = if shown == line {
+        &refusal.0
+    } else {
+        "it was not done"
+    };
+    format!("{}: {reason}.", code(&clip(&shown, LONGEST_SHOWN_COMMAND)))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::testing::Case;
+
+    #[test]
+    fn commands_are_run_or_refused_by_the_senders_rank() {
+        let done = "react with 👍";
+        let reply = "post a comment (reply:1)";
+        for (sender, text, expected) in [
+            ("alice", "/close", vec!["close as completed", done]),
+            (
+                "alice",
+                "/close not-planned\n/reopen",
+                vec!["close as not planned", "reopen", done],
+            ),
+            ("bob", "/close", vec![reply]),
+            (
+                "bob",
+                "/kind bug\n/close",
+                vec!["add kind/bug", reply, done],
+            ),
+            ("bob", "/triage accepted", vec![reply]),
+            (
+                "maint",
+                "/triage accepted",
+                vec!["add triage/accepted", done],
+            ),
+            ("bob", "/lifecycle stale", vec![reply]),
+            (
+                "bob",
+                "/lifecycle frozen",
+                vec!["add lifecycle/frozen", done],
+            ),
+            ("bob", "/assign", vec!["assign bob", done]),
+            (
+                "bob",
+                "/assign @alice, @maint",
+                vec!["assign alice and maint", done],
+            ),
+            ("maint", "/retitle Fixes #2", vec![reply]),
+            ("maint", "/duplicate #99", vec![reply]),
+            ("ci[bot]", "/close", vec![]),
+            ("maint", "/unknown", vec![]),
+        ] {
+            let case = Case::new("Hello")
+                .rules("[commands]\nprow = true")
+                .reply(sender, text);
+            assert_eq!(case.planned(), expected, "{sender}: {text}");
         }
-    }
-
-    /// Counts an order against its sender's day, and says whether it is within it. Deleting comments does not help.
-    fn hear(&mut self, order: &Order) -> bool {
-        let (heard, now) = (&mut self.plan.memory.heard, self.now);
-        heard.retain(|(comment, _, at)| *comment != order.comment && now.duration_since(*at) < DAY);
-        let is_within = heard
-            .iter()
-            .filter(|(_, login, _)| *login == order.sender.login)
-            .count()
-            < MOST_ORDERS;
-        heard.extend(is_within.then(|| (order.comment, order.sender.login.clone(), now)));
-        is_within
-    }
-
-    /// How many posts of ours, in the last day or in this plan, are addressed to someone.
-    pub(super) fn replies_to(&self, user: &User) -> usize {
-        let is_addressed =
-            |body: &str| marker::text(body).starts_with(&format!("@{} ", user.login));
-        let ours = self
-            .thread
-            .comments
-            .iter()
-            .filter(|comment| self.thread.our_key(comment).is_some());
-        let posted = ours.filter(|comment| {
-            self.now.duration_since(comment.created_at) < DAY && is_addressed(&comment.body)
-        });
-        let planned = self.plan.actions.iter().filter(|action| match action {
-            Action::Answer(answer) => answer.sender == user.login && answer.reply().is_some(),
-            other => other.body().is_some_and(is_addressed),
-        });
-        posted.count()
-            + planned.count()
-            + self
-                .waiting
-                .iter()
-                .filter(|(answer, _)| answer.sender == user.login)
-                .count()
     }
 }

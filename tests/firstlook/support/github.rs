@@ -173,7 +173,8 @@ async fn answer(
         .map(|value| value.to_str().unwrap().to_owned())
         .unwrap_or_default();
     let (fault, response) = {
-        let (mut world, line) = (github.world(), format!("{method} {uri}"));
+        let mut world = github.world();
+        let line = format!("{method} {uri}");
         let fault = world.fault_for(&line);
         let call = Call {
             method: method.as_str(),
@@ -259,7 +260,8 @@ impl Call<'_> {
             self.query(name)
                 .map_or(default, |number| number.parse().unwrap())
         };
-        let (size, start) = (number("per_page", 30), number("after", 0));
+        let size = number("per_page", 30);
+        let start = number("after", 0);
         let mut response = ok(items
             .iter()
             .skip(start)
@@ -484,7 +486,8 @@ impl Call<'_> {
     }
 
     fn on_issue(&self, repo: &mut Repo, number: i64, path: &[&str]) -> Response {
-        let (thread, login) = (&repo.threads[&number], self.login());
+        let thread = &repo.threads[&number];
+        let login = self.login();
         match (self.method, path) {
             ("GET", []) => {}
             ("GET", ["comments"]) => return self.page(&thread.comments),

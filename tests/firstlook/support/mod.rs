@@ -160,7 +160,8 @@ pub struct Scene {
 
 impl Scene {
     pub async fn new() -> Self {
-        let (github, mut desk) = (GitHub::start().await, Desk::new());
+        let github = GitHub::start().await;
+        let mut desk = Desk::new();
         desk.write("app.pem", &*APP_KEY);
         for (name, value) in [
             ("GITHUB__API_URL", github.url.as_str()),

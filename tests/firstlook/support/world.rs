@@ -117,7 +117,8 @@ impl Repo {
     }
 
     pub fn open(&mut self, login: &str, title: &str, body: &str) -> Delivery {
-        let (number, now) = (self.threads.len() as i64 + 1, self.now());
+        let number = self.threads.len() as i64 + 1;
+        let now = self.now();
         let issue = json!({
             "number": number, "id": self.id * 1000 + number, "title": title, "body": body, "user": user(login), "state": "open",
             "labels": [], "assignees": [], "comments": 0, "created_at": now, "updated_at": now, "author_association": self.association(login),

@@ -1,0 +1,213 @@
+//! A diagnosis for people, and for programs.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::show::{BAD, BOLD, DIM, DOUBT, GOOD, plain, quoted};
+use crate::{
+    diagnosis::{Diagnosis, signatures::Finding},
+    duplicates::related::Related,
+    plan::execution::Plan,
+    rules::schema::Role,
+};
+
+const NARROWEST_NAMES: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Brief,
+    /// With where each field came from, all the evidence, and the near misses.
+    Explained,
+}
+
+pub struct DiagnosisView<'a> {
+    pub number: Option<i64>,
+    pub diagnosis: &'a Diagnosis<'a>,
+    pub related: &'a [Related],
+    pub plan: &'a Plan,
+    pub detail: Detail,
+}
+
+/// One line for people.
+struct Row {
+    style: Style,
+    name: String,
+    text: String,
+    aside: Option<String>,
+}
+
+impl Row {
+    fn new(style: Style, name: &str, text: impl Into<String>) -> Self {
+        Self {
+            style,
+            name: name.into(),
+            text: text.into(),
+            aside: None,
+        }
+    }
+}
+
+fn finding_json(finding: &Finding) -> Value {
+    let spec = &finding.signature.spec;
+    let links = finding.links.iter().map(|link| link.url).collect_vec();
+    json!({ "id": spec.id, "role": spec.role, "title": spec.title, "evidence": finding.evidence, "links": links })
+}
+
+impl DiagnosisView<'_> {
+    pub fn json(&self) -> Value {
+        let diagnosis = self.diagnosis;
+        let mut fields = serde_json::Map::new();
+        for name in diagnosis.fields.keys() {
+            fields.insert(name.clone(), diagnosis.value(name).into());
+        }
+        let mut json = json!({
+            "number": self.number,
+            "fields": fields,
+            "missing": diagnosis.missing().into_iter().map(|field| &field.name).collect_vec(),
+            "signatures": diagnosis.findings.iter().map(finding_json).collect_vec(),
+            "secrets": diagnosis.secrets.iter().map(|secret| &secret.id).collect_vec(),
+            "unread": diagnosis.gaps,
+            "duplicates": self.related,
+            "labels": self.plan.labels,
+            "comment": self.plan.comment,
+        });
+        if self.detail == Detail::Explained {
+            json["explain"] = json!({
+                "fields": diagnosis.fields,
+                "misses": diagnosis.misses,
+                "on_subject": diagnosis.on_subject,
+                "is_failure": diagnosis.is_failure,
+            });
+        }
+        json
+    }
+
+    pub fn print(&self, heading: &str, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "{BOLD}{}{BOLD:#}", plain(heading))?;
+        let width = self
+            .diagnosis
+            .fields
+            .keys()
+            .map(String::len)
+            .fold(NARROWEST_NAMES, usize::max);
+        let rows = [self.field_rows(), self.finding_rows(), self.closing_rows()];
+        for Row {
+            style,
+            name,
+            text,
+            aside,
+        } in rows.into_iter().flatten()
+        {
+            write!(out, "  {style}{name:width$}{style:#}  {}", plain(&text))?;
+            if let Some(aside) = aside {
+                write!(out, "  {DIM}{}{DIM:#}", plain(&aside))?;
+            }
+            writeln!(out)?;
+        }
+        if let Some(comment) = &self.plan.comment {
+            writeln!(out)?;
+            quoted(out, comment)?;
+        }
+        Ok(())
+    }
+
+    fn field_rows(&self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for (name, reading) in &self.diagnosis.fields {
+            let Some(reading) = reading else {
+                rows.push(Row::new(DIM, name, "not given"));
+                continue;
+            };
+            let mut row = Row::new(DIM, name, itertools::join(reading.values(), ", "));
+            if self.detail == Detail::Explained {
+                row.aside = Some(format!(
+                    "{}:{}, {}",
+                    reading.source,
+                    reading.line,
+                    reading.basis.describe()
+                ));
+            }
+            rows.push(row);
+        }
+        rows
+    }
+
+    fn finding_rows(&self) -> Vec<Row> {
+        let is_explained = self.detail == Detail::Explained;
+        let most_evidence = if is_explained { usize::MAX } else { 1 };
+        let mut rows = Vec::new();
+        for finding in &self.diagnosis.findings {
+            let spec = &finding.signature.spec;
+            let row = if spec.role == Role::Cause {
+                Row::new(GOOD, "cause", &spec.title)
+            } else {
+                Row::new(DOUBT, "symptom", &spec.title)
+            };
+            rows.push(Row {
+                aside: Some(spec.id.clone()),
+                ..row
+            });
+            for evidence in finding.evidence.iter().take(most_evidence) {
+                rows.push(Row::new(
+                    DIM,
+                    "",
+                    format!("{}:{}  {}", evidence.source, evidence.line, evidence.text),
+                ));
+            }
+        }
+        if rows.is_empty() {
+            rows.push(Row::new(DIM, "cause", "no known failure"));
+        }
+        if is_explained {
+            for miss in &self.diagnosis.misses {
+                rows.push(Row::new(
+                    DIM,
+                    "not",
+                    format!("{}: {}", miss.id, miss.reason),
+                ));
+            }
+        }
+        rows
+    }
+
+    /// Warnings, and what would be posted.
+    fn closing_rows(&self) -> Vec<Row> {
+        let Self {
+            diagnosis, plan, ..
+        } = self;
+        let mut rows = Vec::new();
+        for secret in &diagnosis.secrets {
+            rows.push(Row::new(
+                BAD,
+                "secret",
+                format!("the report holds {}; rotate it", secret.name),
+            ));
+        }
+        for gap in &diagnosis.gaps {
+            rows.push(Row::new(
+                DOUBT,
+                "unread",
+                format!("{}: {}", gap.source, gap.reason),
+            ));
+        }
+        let has_found =
+            !diagnosis.findings.is_empty() || diagnosis.fields.values().any(Option::is_some);
+        if !diagnosis.on_subject && (self.detail == Detail::Explained || has_found) {
+            let text = "the report is not on the pack's subject, so nothing from the pack is posted; --rules names other rules";
+            rows.push(Row::new(DIM, "silent", text));
+        }
+        let labels = if plan.labels.is_empty() {
+            "none".into()
+        } else {
+            plan.labels.join(", ")
+        };
+        rows.push(Row::new(DIM, "labels", labels));
+        if plan.comment.is_none() {
+            rows.push(Row::new(DIM, "comment", "none"));
+        }
+        rows
+    }
+}

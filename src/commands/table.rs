@@ -1,0 +1,309 @@
+//! Every command: how it is written, who may use it, and what the manual says of it.
+//! `/firstlook` and `docs/commands.md` are both made from this table.
+
+use itertools::Itertools;
+
+use super::parse::CommandLine;
+use crate::{rules::policy::Commands, text::has_name};
+
+/// What a command does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Diagnose,
+    Withdraw,
+    TurnOff,
+    ListCommands,
+    Duplicate,
+    Close,
+    Reopen,
+    SetLifecycle,
+    RemoveLifecycle,
+    AddPrefixedLabels,
+    RemovePrefixedLabels,
+    AddListedLabel,
+    RemoveListedLabel,
+    Assign,
+    Unassign,
+    Retitle,
+    HelpWanted,
+    RemoveHelpWanted,
+    GoodFirstIssue,
+    RemoveGoodFirstIssue,
+}
+
+/// Commands that a repository turns on together.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    /// firstlook's own, which are always on. The rest are Prow's.
+    Own,
+    Close,
+    Lifecycle,
+    Label,
+    Assign,
+    Retitle,
+    Help,
+}
+
+impl Family {
+    pub fn is_on(self, settings: &Commands) -> bool {
+        let switch = match self {
+            Self::Own => Some(true),
+            Self::Close => settings.close,
+            Self::Lifecycle => settings.lifecycle,
+            Self::Label => settings.label,
+            Self::Assign => settings.assign,
+            Self::Retitle => settings.retitle,
+            Self::Help => settings.help,
+        };
+        switch.unwrap_or(settings.prow)
+    }
+}
+
+/// What someone may do on an issue. Each rank may do all that those before it may.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Rank {
+    Anyone,
+    Reporter,
+    Collaborator,
+}
+
+impl Rank {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Anyone => "anyone",
+            Self::Reporter => "the reporter or a collaborator",
+            Self::Collaborator => "a collaborator",
+        }
+    }
+}
+
+/// The words by which a command is known.
+#[derive(Clone, Copy)]
+enum Name {
+    Word(&'static str),
+    /// `/firstlook` and this word.
+    Subcommand(&'static str),
+    /// One of the repository's label prefixes, as in `/kind`.
+    Prefix,
+    /// The same after `remove-`.
+    RemovePrefix,
+}
+
+impl Name {
+    fn matches(self, line: &CommandLine, settings: &Commands) -> bool {
+        match self {
+            Self::Word(word) => line.word == word,
+            Self::Subcommand(word) => line.word == "firstlook" && line.first_argument() == word,
+            Self::Prefix => has_name(&settings.prefixes, &line.word),
+            Self::RemovePrefix => line
+                .word
+                .strip_prefix("remove-")
+                .is_some_and(|prefix| has_name(&settings.prefixes, prefix)),
+        }
+    }
+}
+
+pub struct Command {
+    pub verb: Verb,
+    name: Name,
+    family: Family,
+    pub least_rank: Rank,
+    /// This and `help` are only shown to people.
+    usage: &'static str,
+    help: &'static str,
+}
+
+/// The first that matches a line is taken.
+const COMMANDS: [Command; 20] = [
+    Command {
+        verb: Verb::Diagnose,
+        name: Name::Word("diagnose"),
+        family: Family::Own,
+        least_rank: Rank::Reporter,
+        usage: "diagnose",
+        help: "Diagnoses this issue now, with everyone's attachments",
+    },
+    Command {
+        verb: Verb::Withdraw,
+        name: Name::Subcommand("wrong"),
+        family: Family::Own,
+        least_rank: Rank::Reporter,
+        usage: "firstlook wrong",
+        help: "Withdraws the finding and its labels for good",
+    },
+    Command {
+        verb: Verb::TurnOff,
+        name: Name::Subcommand("off"),
+        family: Family::Own,
+        least_rank: Rank::Collaborator,
+        usage: "firstlook off",
+        help: "Stops diagnoses and sweeps here, until a collaborator's `/diagnose`",
+    },
+    Command {
+        verb: Verb::ListCommands,
+        name: Name::Word("firstlook"),
+        family: Family::Own,
+        least_rank: Rank::Anyone,
+        usage: "firstlook [help]",
+        help: "Lists this repository's commands",
+    },
+    Command {
+        verb: Verb::Duplicate,
+        name: Name::Word("duplicate"),
+        family: Family::Own,
+        least_rank: Rank::Collaborator,
+        usage: "duplicate #N",
+        help: "Closes this issue as a duplicate of another",
+    },
+    Command {
+        verb: Verb::Close,
+        name: Name::Word("close"),
+        family: Family::Close,
+        least_rank: Rank::Reporter,
+        usage: "close [not-planned]",
+        help: "Closes this issue; `duplicate` and `fixed` are reasons too",
+    },
+    Command {
+        verb: Verb::Reopen,
+        name: Name::Word("reopen"),
+        family: Family::Close,
+        least_rank: Rank::Reporter,
+        usage: "reopen",
+        help: "Reopens it, and lifts stale and rotten",
+    },
+    Command {
+        verb: Verb::SetLifecycle,
+        name: Name::Word("lifecycle"),
+        family: Family::Lifecycle,
+        least_rank: Rank::Anyone,
+        usage: "lifecycle STATE",
+        help: "Sets `active`, `frozen`, `stale` or `rotten`, and drops the others",
+    },
+    Command {
+        verb: Verb::RemoveLifecycle,
+        name: Name::Word("remove-lifecycle"),
+        family: Family::Lifecycle,
+        least_rank: Rank::Anyone,
+        usage: "remove-lifecycle STATE",
+        help: "Drops that state",
+    },
+    Command {
+        verb: Verb::AddPrefixedLabels,
+        name: Name::Prefix,
+        family: Family::Label,
+        least_rank: Rank::Anyone,
+        usage: "PREFIX NAME…",
+        help: "Adds existing labels: `/kind bug` adds `kind/bug`",
+    },
+    Command {
+        verb: Verb::RemovePrefixedLabels,
+        name: Name::RemovePrefix,
+        family: Family::Label,
+        least_rank: Rank::Anyone,
+        usage: "remove-PREFIX NAME…",
+        help: "Removes them",
+    },
+    Command {
+        verb: Verb::AddListedLabel,
+        name: Name::Word("label"),
+        family: Family::Label,
+        least_rank: Rank::Anyone,
+        usage: "label NAME",
+        help: "Adds a label that the rules list",
+    },
+    Command {
+        verb: Verb::RemoveListedLabel,
+        name: Name::Word("remove-label"),
+        family: Family::Label,
+        least_rank: Rank::Anyone,
+        usage: "remove-label NAME",
+        help: "Removes it",
+    },
+    Command {
+        verb: Verb::Assign,
+        name: Name::Word("assign"),
+        family: Family::Assign,
+        least_rank: Rank::Anyone,
+        usage: "assign [@LOGIN…]",
+        help: "Assigns them, or the sender",
+    },
+    Command {
+        verb: Verb::Unassign,
+        name: Name::Word("unassign"),
+        family: Family::Assign,
+        least_rank: Rank::Anyone,
+        usage: "unassign [@LOGIN…]",
+        help: "Unassigns the sender; a collaborator may name others",
+    },
+    Command {
+        verb: Verb::Retitle,
+        name: Name::Word("retitle"),
+        family: Family::Retitle,
+        least_rank: Rank::Collaborator,
+        usage: "retitle TITLE",
+        help: "Changes an open issue's title",
+    },
+    Command {
+        verb: Verb::HelpWanted,
+        name: Name::Word("help"),
+        family: Family::Help,
+        least_rank: Rank::Anyone,
+        usage: "help",
+        help: "Adds `help wanted`",
+    },
+    Command {
+        verb: Verb::RemoveHelpWanted,
+        name: Name::Word("remove-help"),
+        family: Family::Help,
+        least_rank: Rank::Collaborator,
+        usage: "remove-help",
+        help: "Removes it, and `good first issue`",
+    },
+    Command {
+        verb: Verb::GoodFirstIssue,
+        name: Name::Word("good-first-issue"),
+        family: Family::Help,
+        least_rank: Rank::Anyone,
+        usage: "good-first-issue",
+        help: "Adds `good first issue` and `help wanted`",
+    },
+    Command {
+        verb: Verb::RemoveGoodFirstIssue,
+        name: Name::Word("remove-good-first-issue"),
+        family: Family::Help,
+        least_rank: Rank::Collaborator,
+        usage: "remove-good-first-issue",
+        help: "Removes `good first issue`",
+    },
+];
+
+/// The command that a line gives, if the repository has it.
+pub fn find(line: &CommandLine, settings: &Commands) -> Option<&'static Command> {
+    COMMANDS
+        .iter()
+        .find(|command| command.family.is_on(settings) && command.name.matches(line, settings))
+}
+
+/// The commands that are on, as a Markdown table.
+pub fn listing(settings: &Commands) -> String {
+    let mut table = "| Command | Who | What it does |\n|---|---|---|".to_owned();
+    for command in &COMMANDS {
+        if command.family.is_on(settings) {
+            table += &format!(
+                "\n| `/{}` | {} | {} |",
+                command.usage,
+                command.least_rank.describe(),
+                command.help
+            );
+        }
+    }
+    if Family::Label.is_on(settings) {
+        let prefixes = settings
+            .prefixes
+            .iter()
+            .map(|prefix| format!("`{prefix}`"))
+            .join(", ");
+        table += &format!("\n\nPREFIX is one of {prefixes}.");
+    }
+    table
+}

@@ -1,0 +1,264 @@
+//! Reads an issue as it is now, with no more requests than its plan can need.
+
+use std::{collections::HashMap, sync::Arc};
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::config::{Config, Freshness};
+use crate::{
+    github::{self, Api, GitHub},
+    model::{
+        Issue, PostId, Source, Thread, ThreadPost, is_insider,
+        labels::RepositoryLabels,
+        marker::{PostKey, SweepStep},
+    },
+    plan::{
+        commands,
+        lifecycle::schedule,
+        memory::Memory,
+        situation::{Occasion, PendingCommands, Situation},
+    },
+    rules::Rules,
+    store::Store,
+};
+
+/// How many people's roles are looked up in one thread, besides those who sent commands.
+const MOST_ROLES: usize = 30;
+
+/// Which issue is looked at, and why.
+#[derive(Clone, Copy)]
+pub struct Look<'a> {
+    pub source: &'a Source,
+    pub number: i64,
+    pub occasion: Occasion,
+    pub now: Timestamp,
+    /// What was posted before this was posted before firstlook came.
+    pub watched_since: Timestamp,
+}
+
+impl<'a> Look<'a> {
+    pub fn new(source: &'a Source, number: i64, occasion: Occasion) -> Self {
+        Self {
+            source,
+            number,
+            occasion,
+            now: Timestamp::now(),
+            watched_since: source.first_seen,
+        }
+    }
+}
+
+pub(super) struct ThreadReader {
+    pub store: Store,
+    pub github: Arc<GitHub>,
+}
+
+impl ThreadReader {
+    /// `None` for a pull request, and for our own issue about broken rules.
+    pub async fn read<'r>(
+        &self,
+        look: Look<'_>,
+        config: &'r Config,
+    ) -> anyhow::Result<Option<Situation<'r>>> {
+        let api = self.github.api(look.source)?;
+        let (issue, comments, me) = tokio::try_join!(
+            api.issue(look.number),
+            api.comments(look.number),
+            self.github.me()
+        )?;
+        if issue.is_pull_request() || (issue.user.is(me) && PostKey::of(&issue.body).is_some()) {
+            return Ok(None);
+        }
+        let thread = Thread {
+            issue,
+            comments,
+            me: me.clone(),
+            robots: config.rules.commands.robots.clone(),
+            ..Thread::default()
+        };
+        let memory = self.recall(look, &thread).await?;
+        let mut situation = Situation::new(look.occasion, thread, &config.rules, memory);
+        situation.now = look.now;
+        situation.watched_since = look.watched_since;
+        situation.labels = Some(RepositoryLabels::default());
+        if look.occasion.follows_thread() {
+            self.find_pending_commands(look, &api, &mut situation)
+                .await?;
+        }
+        if may_need_changes(&situation) {
+            self.read_details(look, &api, config, &mut situation)
+                .await?;
+        }
+        Ok(Some(situation))
+    }
+
+    async fn recall(&self, look: Look<'_>, thread: &Thread) -> sqlx::Result<Memory> {
+        let mut memory = self.store.memory(look.source.id, look.number).await?;
+        memory.recall(thread);
+        memory.enrolled |= match look.occasion {
+            Occasion::Opened | Occasion::NewSignature => true,
+            Occasion::Changed | Occasion::DueForSweep => {
+                thread.issue.created_at > look.source.first_seen
+            }
+            Occasion::SweepOnly | Occasion::Requested => false,
+        };
+        Ok(memory)
+    }
+
+    async fn find_pending_commands(
+        &self,
+        look: Look<'_>,
+        api: &Api,
+        situation: &mut Situation<'_>,
+    ) -> anyhow::Result<()> {
+        let delivered = self
+            .store
+            .delivered_commands(look.source.id, look.number)
+            .await?;
+        for pending in commands::pending(situation, &delivered) {
+            // Our reaction is the record of a command's having run that outlives the database.
+            let is_done = pending.commands.is_empty()
+                || (pending.may_have_reactions
+                    && api
+                        .has_reacted(look.number, pending.post, &situation.thread.me)
+                        .await?);
+            if is_done {
+                situation.memory.commands_run.insert(pending.post);
+            } else {
+                situation.pending_commands.push(pending);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the events, the roles, the repository's labels, and what commands or a sweep must know.
+    async fn read_details(
+        &self,
+        look: Look<'_>,
+        api: &Api,
+        config: &Config,
+        situation: &mut Situation<'_>,
+    ) -> anyhow::Result<()> {
+        let Situation {
+            thread,
+            pending_commands,
+            ..
+        } = situation;
+        if look.occasion != Occasion::Opened || !is_untouched(thread) {
+            thread.events = api.events(look.number).await?;
+        }
+        if look.occasion.sweeps() {
+            thread
+                .events
+                .extend(api.cross_references(look.number).await?);
+            situation.is_original = self.store.is_original(look.source.id, look.number).await?;
+        }
+        if look.occasion.sweeps() || may_be_revived(&thread.issue, &config.rules) {
+            thread.body_edit = self.github.body_edit(look.source, look.number).await;
+        }
+        thread.maintainers = self
+            .find_maintainers(thread, pending_commands, config)
+            .await?
+            .into_iter()
+            .collect();
+
+        // Adding a label that was just renamed would create it again.
+        let will_add_labels = look.occasion == Occasion::Opened || !pending_commands.is_empty();
+        let freshness = if will_add_labels {
+            Freshness::MustBeFresh
+        } else {
+            Freshness::MayBeCached
+        };
+        situation.labels = Some(config.labels(freshness).await?);
+        situation.originals = read_originals(api, pending_commands).await?;
+        Ok(())
+    }
+
+    async fn find_maintainers(
+        &self,
+        thread: &Thread,
+        pending: &[PendingCommands],
+        config: &Config,
+    ) -> github::Result<Vec<String>> {
+        let mut posts = vec![thread.body()];
+        posts.extend(thread.replies().rev().map(ThreadPost::from));
+        posts.retain(|post| !post.author.login.is_empty() && !thread.is_bot(post.author));
+        let one_for_each_author = posts
+            .into_iter()
+            .unique_by(|post| &post.author.login)
+            .collect_vec();
+
+        let mut maintainers = Vec::new();
+        for (index, post) in one_for_each_author.into_iter().enumerate() {
+            let login = &post.author.login;
+            let is_maintainer = if pending
+                .iter()
+                .any(|commands| commands.sender.login == *login)
+            {
+                // Rights are never taken from a cache, nor from the association.
+                config.is_maintainer(login, Freshness::MustBeFresh).await?
+            } else if index >= MOST_ROLES || self.github.is_anonymous() {
+                is_insider(post.association)
+            } else {
+                match config.is_maintainer(login, Freshness::MayBeCached).await {
+                    // Only those who can push may ask for others' roles.
+                    Err(github::Error::Refused { .. }) => is_insider(post.association),
+                    answer => answer?,
+                }
+            };
+            if is_maintainer {
+                maintainers.push(login.clone());
+            }
+        }
+        Ok(maintainers)
+    }
+}
+
+/// Most issues from before firstlook came need nothing, and cost no further request.
+fn may_need_changes(situation: &Situation<'_>) -> bool {
+    let Situation { thread, rules, .. } = situation;
+    situation.memory.enrolled
+        || situation.occasion != Occasion::Changed
+        || !situation.pending_commands.is_empty()
+        || thread.issue.has_label(&rules.triage.needs_information)
+        || schedule::reached_step(&thread.issue, &rules.sweep).is_some()
+        || thread.last_notice(SweepStep::Close).is_some()
+}
+
+/// An issue to which nothing has happened has no events.
+fn is_untouched(thread: &Thread) -> bool {
+    thread.issue.updated_at == thread.issue.created_at
+        && thread.issue.labels.is_empty()
+        && thread.comments.is_empty()
+}
+
+fn may_be_revived(issue: &Issue, rules: &Rules) -> bool {
+    rules.sweep.enabled && issue.is_open() && schedule::reached_step(issue, &rules.sweep).is_some()
+}
+
+async fn read_originals(
+    api: &Api,
+    pending: &[PendingCommands],
+) -> github::Result<HashMap<i64, Issue>> {
+    let mut originals = HashMap::new();
+    for number in pending
+        .iter()
+        .flat_map(PendingCommands::named_originals)
+        .unique()
+        .collect_vec()
+    {
+        if let Some(original) = api.issue_if_there(number).await? {
+            originals.insert(number, original);
+        }
+    }
+    Ok(originals)
+}
+
+/// The posts whose commands a plan for this situation runs.
+pub(super) fn posts_with_commands(situation: &Situation<'_>) -> impl Iterator<Item = PostId> {
+    situation
+        .pending_commands
+        .iter()
+        .map(|pending| pending.post)
+}
