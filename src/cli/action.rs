@@ -39,6 +39,7 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<Exit> {
     let event = required_variable("GITHUB_EVENT_NAME")?;
     setup.settings.dry_run |= args.dry_run;
     let engine = workflows_engine(setup).await?;
+    engine.journal.start();
 
     let is_scheduled = matches!(event.as_str(), "schedule" | "workflow_dispatch");
     let report = if is_scheduled {

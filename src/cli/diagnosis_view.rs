@@ -32,14 +32,14 @@ pub struct DiagnosisView<'a> {
 }
 
 /// One line for people.
-struct Row {
+struct PrintedRow {
     style: Style,
     name: String,
     text: String,
     aside: Option<String>,
 }
 
-impl Row {
+impl PrintedRow {
     fn new(style: Style, name: &str, text: impl Into<String>) -> Self {
         Self {
             style,
@@ -94,7 +94,7 @@ impl DiagnosisView<'_> {
             .map(String::len)
             .fold(NARROWEST_NAMES, usize::max);
         let rows = [self.field_rows(), self.finding_rows(), self.closing_rows()];
-        for Row {
+        for PrintedRow {
             style,
             name,
             text,
@@ -114,14 +114,14 @@ impl DiagnosisView<'_> {
         Ok(())
     }
 
-    fn field_rows(&self) -> Vec<Row> {
+    fn field_rows(&self) -> Vec<PrintedRow> {
         let mut rows = Vec::new();
         for (name, reading) in &self.diagnosis.fields {
             let Some(reading) = reading else {
-                rows.push(Row::new(DIM, name, "not given"));
+                rows.push(PrintedRow::new(DIM, name, "not given"));
                 continue;
             };
-            let mut row = Row::new(DIM, name, itertools::join(reading.values(), ", "));
+            let mut row = PrintedRow::new(DIM, name, itertools::join(reading.values(), ", "));
             if self.detail == Detail::Explained {
                 row.aside = Some(format!(
                     "{}:{}, {}",
@@ -135,23 +135,23 @@ impl DiagnosisView<'_> {
         rows
     }
 
-    fn finding_rows(&self) -> Vec<Row> {
+    fn finding_rows(&self) -> Vec<PrintedRow> {
         let is_explained = self.detail == Detail::Explained;
         let most_evidence = if is_explained { usize::MAX } else { 1 };
         let mut rows = Vec::new();
         for finding in &self.diagnosis.findings {
             let spec = &finding.signature.spec;
             let row = if spec.role == Role::Cause {
-                Row::new(GOOD, "cause", &spec.title)
+                PrintedRow::new(GOOD, "cause", &spec.title)
             } else {
-                Row::new(DOUBT, "symptom", &spec.title)
+                PrintedRow::new(DOUBT, "symptom", &spec.title)
             };
-            rows.push(Row {
+            rows.push(PrintedRow {
                 aside: Some(spec.id.clone()),
                 ..row
             });
             for evidence in finding.evidence.iter().take(most_evidence) {
-                rows.push(Row::new(
+                rows.push(PrintedRow::new(
                     DIM,
                     "",
                     format!("{}:{}  {}", evidence.source, evidence.line, evidence.text),
@@ -159,11 +159,11 @@ impl DiagnosisView<'_> {
             }
         }
         if rows.is_empty() {
-            rows.push(Row::new(DIM, "cause", "no known failure"));
+            rows.push(PrintedRow::new(DIM, "cause", "no known failure"));
         }
         if is_explained {
             for miss in &self.diagnosis.misses {
-                rows.push(Row::new(
+                rows.push(PrintedRow::new(
                     DIM,
                     "not",
                     format!("{}: {}", miss.id, miss.reason),
@@ -174,20 +174,20 @@ impl DiagnosisView<'_> {
     }
 
     /// Warnings, and what would be posted.
-    fn closing_rows(&self) -> Vec<Row> {
+    fn closing_rows(&self) -> Vec<PrintedRow> {
         let Self {
             diagnosis, plan, ..
         } = self;
         let mut rows = Vec::new();
         for secret in &diagnosis.secrets {
-            rows.push(Row::new(
+            rows.push(PrintedRow::new(
                 BAD,
                 "secret",
                 format!("the report holds {}; rotate it", secret.name),
             ));
         }
         for gap in &diagnosis.gaps {
-            rows.push(Row::new(
+            rows.push(PrintedRow::new(
                 DOUBT,
                 "unread",
                 format!("{}: {}", gap.source, gap.reason),
@@ -197,16 +197,16 @@ impl DiagnosisView<'_> {
             !diagnosis.findings.is_empty() || diagnosis.fields.values().any(Option::is_some);
         if !diagnosis.on_subject && (self.detail == Detail::Explained || has_found) {
             let text = "the report is not on the pack's subject, so nothing from the pack is posted; --rules names other rules";
-            rows.push(Row::new(DIM, "silent", text));
+            rows.push(PrintedRow::new(DIM, "silent", text));
         }
         let labels = if plan.labels.is_empty() {
             "none".into()
         } else {
             plan.labels.join(", ")
         };
-        rows.push(Row::new(DIM, "labels", labels));
+        rows.push(PrintedRow::new(DIM, "labels", labels));
         if plan.comment.is_none() {
-            rows.push(Row::new(DIM, "comment", "none"));
+            rows.push(PrintedRow::new(DIM, "comment", "none"));
         }
         rows
     }

@@ -21,7 +21,12 @@ const LONGEST_TITLE: usize = 80;
 
 /// What this run did.
 pub async fn of_run(engine: &Engine, report: &RunReport) -> String {
-    let mut lines = report.journal.iter().map(|line| code(line)).collect_vec();
+    let mut lines = engine
+        .journal
+        .lines()
+        .iter()
+        .map(|line| code(line))
+        .collect_vec();
     if lines.is_empty() {
         lines.push("Nothing needed changing.".into());
     }

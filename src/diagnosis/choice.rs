@@ -25,7 +25,7 @@ const MOST_MENTIONS: usize = 100;
 const PLACE_REACH: usize = 3;
 
 pub fn read(report: &Report, field: &Field, choice: &Choice, wording: &Wording) -> Option<Reading> {
-    let reader = Reader {
+    let reader = ChoiceReader {
         field,
         choice,
         wording,
@@ -118,13 +118,13 @@ enum Context {
     Prose,
 }
 
-struct Reader<'a> {
+struct ChoiceReader<'a> {
     field: &'a Field,
     choice: &'a Choice,
     wording: &'a Wording,
 }
 
-impl Reader<'_> {
+impl ChoiceReader<'_> {
     fn name(&self, value: usize) -> &str {
         self.field
             .spec

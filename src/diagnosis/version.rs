@@ -38,11 +38,16 @@ struct Number<'a> {
 impl Number<'_> {
     /// The text just before it, without the "v" of "v4.2".
     fn lead_in(&self) -> &str {
-        let start = self
+        let from = self
             .text
             .floor_char_boundary(self.found.start().saturating_sub(LEAD_IN_BYTES));
-        let lead_in = &self.text[start..self.found.start()];
-        lead_in.strip_suffix(['v', 'V']).unwrap_or(lead_in)
+        &self.text[from..self.start()]
+    }
+
+    /// Where it starts, with the "v" of "v4.2".
+    fn start(&self) -> usize {
+        let before = &self.text[..self.found.start()];
+        before.strip_suffix(['v', 'V']).unwrap_or(before).len()
     }
 
     fn rest(&self) -> &str {
@@ -75,8 +80,10 @@ enum Certainty {
     Likely,
 }
 
-/// The last version that was taken from a line.
+/// The last version of our product in a line.
 struct Previous {
+    /// It is the last of the readings.
+    was_taken: bool,
     end: usize,
     certainty: Certainty,
 }
@@ -90,7 +97,7 @@ struct Place<'a> {
     /// The line above asks some other program for its version.
     follows_other_command: bool,
     /// Names in the rules that this post uses for another program.
-    other_names: &'a [String],
+    other_programs_names: &'a [String],
 }
 
 impl Reader<'_> {
@@ -124,7 +131,7 @@ impl Reader<'_> {
 
     /// Every version in the post that may be our product's.
     fn read_post(&self, post: &Post) -> Vec<Reading> {
-        let other_names = self.other_names(post);
+        let other_programs_names = self.other_programs_names(post);
         let mut readings = Vec::new();
         let mut follows_other_command = false;
         for line in &post.lines {
@@ -134,7 +141,7 @@ impl Reader<'_> {
                 line,
                 answer,
                 follows_other_command,
-                other_names: &other_names,
+                other_programs_names: &other_programs_names,
             };
             let is_commented_out = regex!(r"(?-u)^# *[\w.]+=").is_match(&line.text);
             if !is_commented_out {
@@ -164,17 +171,21 @@ impl Reader<'_> {
             if let Some(origin) = &previous
                 && number.is_upgrade_from(origin.end)
             {
-                readings.pop_if(|reading| reading.line == place.line.number);
+                if origin.was_taken {
+                    readings.pop();
+                }
                 if certainty != Some(Certainty::Sure) {
                     certainty = Some(origin.certainty);
                 }
             }
             let Some(certainty) = certainty else { continue };
+            let basis = self.basis(&number, place, certainty);
             previous = Some(Previous {
+                was_taken: basis.is_some(),
                 end: found.end(),
                 certainty,
             });
-            if let Some(basis) = self.basis(&number, place, certainty) {
+            if let Some(basis) = basis {
                 let value = found.as_str().trim_end_matches(['.', '-']);
                 readings.push(Reading::new(value, basis, place.post, place.line));
             }
@@ -202,7 +213,7 @@ impl Reader<'_> {
             }
             LineKind::Code => Stance::Plain,
             LineKind::Prose | LineKind::Hidden => {
-                prose::stance(number.text, number.found.start(), self.wording)
+                prose::stance(number.text, number.start(), self.wording)
             }
         };
         if stance == Stance::Elsewhere {
@@ -239,7 +250,9 @@ impl Reader<'_> {
         let between = &lead_in[name.place.end..];
         // In "--repo widget --branch release-0.3" the name and the number belong to different options.
         let has_other_option = between.contains("--") && !between.contains("--version");
-        !place.other_names.contains(&key(&lead_in[name.place]))
+        !place
+            .other_programs_names
+            .contains(&key(&lead_in[name.place]))
             && !between.contains([',', '.', ';', '/'])
             && !has_other_option
             && self.is_only_fillers(between)
@@ -304,7 +317,7 @@ impl Reader<'_> {
     }
 
     /// A name that opens a question of its own, as in "Vim behaves the same?", while ours are asked for by another name.
-    fn other_names(&self, post: &Post) -> Vec<String> {
+    fn other_programs_names(&self, post: &Post) -> Vec<String> {
         let asks_by_name = |heading: &str| {
             self.field.headings.iter().any(|own| own == heading)
                 && self.version.names.any_in(heading)
@@ -312,16 +325,16 @@ impl Reader<'_> {
         if !post.headings.iter().any(|heading| asks_by_name(heading)) {
             return Vec::new();
         }
-        let mut other_names = Vec::new();
+        let mut other_programs_names = Vec::new();
         for name in self.field.spec.names.iter().map(|name| key(name)) {
             let opens = |heading: &str| heading.starts_with(&format!("{name} "));
             if post.headings.iter().any(|heading| opens(heading))
                 && !self.field.headings.iter().any(|own| opens(own))
             {
-                other_names.push(name);
+                other_programs_names.push(name);
             }
         }
-        other_names
+        other_programs_names
     }
 
     /// Whether a line is a command or item that asks some other program for its version.
@@ -434,6 +447,16 @@ mod tests {
             ),
             ("", "OKD 4.5 works fine.", Some(("4.5", Basis::Aside))),
             ("", "OKD 4.5 hangs. OKD 4.6 hangs.", None),
+            (
+                "",
+                "OKD 4.8 fails. I used to upgrade OKD 4.1 to 4.2",
+                Some(("4.8", Basis::Statement)),
+            ),
+            (
+                "",
+                "It fails with 4.17.3, not v4.16.2.",
+                Some(("4.17.3", Basis::Mention)),
+            ),
             ("", "It fails with podman 4.4.1, on 4.5 GB.", None),
             ("", "### Version\n```\n$ podman --version\n4.4.1\n```", None),
         ] {

@@ -401,13 +401,18 @@ impl Index {
 
     /// The admitted documents with the highest scores, best first.
     fn shortlist(&self, scores: &[f32], admit: impl Fn(&Entry) -> bool) -> Vec<Scored<'_>> {
-        let best_score = scores.iter().copied().fold(0.0, f32::max);
+        // A removed document has no terms. Neither it nor the issue itself may raise the bar for the others.
+        let is_admitted =
+            |document: &Document| !document.terms.is_empty() && admit(&document.entry);
+        let mut best_score = 0.0;
+        for (document, &score) in self.documents.iter().zip(scores) {
+            if score > best_score && is_admitted(document) {
+                best_score = score;
+            }
+        }
         let mut shortlist = Vec::new();
         for (document, &score) in self.documents.iter().zip(scores) {
-            if score > best_score / WORST_RATIO
-                && !document.terms.is_empty()
-                && admit(&document.entry)
-            {
+            if score > best_score / WORST_RATIO && is_admitted(document) {
                 shortlist.push(Scored { document, score });
             }
         }
@@ -459,6 +464,19 @@ mod tests {
             );
         }
         index
+    }
+
+    #[test]
+    fn an_issue_finds_the_same_candidates_once_it_is_indexed_itself() {
+        let title = "kubelet panics while mounting ceph volumes after rebooting tainted spot workers overnight \
+            behind squid proxy using fips ipv6 dualstack ovn hugepages sriov numa realtime kernel";
+        let index = index_of(&["kubelet logs rotate slowly", title]);
+        let candidates = index.candidates(&terms(title), 3 * DAY, |entry| entry.number != 2);
+        let numbers: Vec<_> = candidates
+            .iter()
+            .map(|scored| scored.document.entry.number)
+            .collect();
+        assert_eq!(numbers, [1]);
     }
 
     fn search(index: &Index, title: &str) -> Vec<i64> {

@@ -88,10 +88,11 @@ impl Usage {
     }
 
     /// The usage of a word after one more use.
-    fn with_use(self, place: Place) -> Self {
-        let in_title = self.in_title() || matches!(place, Place::Title | Place::TitleAndProse);
-        let in_prose =
-            self.in_prose() + u8::from(matches!(place, Place::Prose | Place::TitleAndProse));
+    fn with_use(self, place: TermPlace) -> Self {
+        let in_title =
+            self.in_title() || matches!(place, TermPlace::Title | TermPlace::TitleAndProse);
+        let in_prose = self.in_prose()
+            + u8::from(matches!(place, TermPlace::Prose | TermPlace::TitleAndProse));
         let in_all = self.in_all() + 1;
         let title_bit = if in_title { Self::IN_TITLE } else { 0 };
         Self(title_bit | (in_prose.min(MOST_COUNT) << Self::PROSE_SHIFT) | in_all.min(MOST_COUNT))
@@ -100,7 +101,7 @@ impl Usage {
 
 /// Where one use of a word counts.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum TermPlace {
     Title,
     /// A whole identifier in the title counts as prose too.
     TitleAndProse,
@@ -132,9 +133,9 @@ impl Terms {
                 let place = match line.kind {
                     LineKind::Hidden => continue,
                     _ if symptoms.contains(&index) => continue,
-                    _ if post.kind == PostKind::Title => Place::Title,
-                    LineKind::Prose => Place::Prose,
-                    LineKind::Code => Place::Code,
+                    _ if post.kind == PostKind::Title => TermPlace::Title,
+                    LineKind::Prose => TermPlace::Prose,
+                    LineKind::Code => TermPlace::Code,
                 };
                 collector.read(
                     &line.text[..line.text.floor_char_boundary(LONGEST_LINE)],
@@ -229,7 +230,7 @@ impl Collector {
     }
 
     /// Returns the word's stem.
-    fn add_word(&mut self, word: &str, place: Place) -> String {
+    fn add_word(&mut self, word: &str, place: TermPlace) -> String {
         let stem = self.stemmer.stem(word).into_owned();
         if let Some(usage) = self.usage(TermKind::Word, &stem) {
             *usage = usage.with_use(place);
@@ -243,7 +244,7 @@ impl Collector {
         }
     }
 
-    fn read(&mut self, line: &str, place: Place) {
+    fn read(&mut self, line: &str, place: TermPlace) {
         let markup =
             regex!(r"(?-u)</?(?:p|div|a|h[1-6]|pre|li|ul|ol|span|br)\b(?u:[^<>]*)>|&\w+;|\{\w+\}");
         let line = markup.replace_all(line, " ");
@@ -257,7 +258,7 @@ impl Collector {
                 self.add_other(TermKind::Error, &three.join(" "));
             }
         }
-        if place == Place::Title {
+        if place == TermPlace::Title {
             let letters = format!(" {} ", key(&line)).chars().collect_vec();
             for three in letters.windows(3) {
                 self.add_other(TermKind::TitleGram, &String::from_iter(three));
@@ -266,7 +267,7 @@ impl Collector {
     }
 
     /// Adds the line's words and identifiers, and returns the words' stems in order.
-    fn read_words(&mut self, line: &str, place: Place) -> Vec<String> {
+    fn read_words(&mut self, line: &str, place: TermPlace) -> Vec<String> {
         let mut stems = Vec::new();
         for token in line.split(|c: char| !c.is_alphanumeric() && c != '_') {
             if is_noise(token) {
@@ -278,8 +279,8 @@ impl Collector {
                 self.add_other(TermKind::Identifier, &identifier);
                 self.add_word(
                     &identifier,
-                    if place == Place::Title {
-                        Place::TitleAndProse
+                    if place == TermPlace::Title {
+                        TermPlace::TitleAndProse
                     } else {
                         place
                     },

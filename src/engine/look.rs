@@ -20,7 +20,7 @@ use crate::{
     plan::{
         self,
         execution::Plan,
-        situation::{Diagnosed, Findings, ReadingList, SecretsByPost, Situation},
+        situation::{Diagnosed, Examination, ReadingList, SecretsByPost, Situation},
     },
     report::{Report, post::PostKind, secrets},
     store::{HistoryChange, Store},
@@ -47,7 +47,7 @@ pub struct Looked {
 /// What was found in an issue's posts and attachments, and in the history.
 struct Examined<'a> {
     report: Report,
-    findings: Findings<'a>,
+    examination: Examination<'a>,
     record: IssueRecord,
 }
 
@@ -66,7 +66,7 @@ impl Triager {
             .await?;
 
         // Plan.
-        let plan = plan::plan(&situation, &examined.findings);
+        let plan = plan::plan(&situation, &examined.examination);
 
         // Apply.
         let was_applied = self
@@ -79,7 +79,7 @@ impl Triager {
         }
 
         let related = examined
-            .findings
+            .examination
             .diagnosed
             .map(|diagnosed| diagnosed.references.related);
         Ok(Some(Looked {
@@ -127,7 +127,7 @@ impl Triager {
             let record = IssueRecord::read(&thread.issue, &config.rules, &config.templates);
             return Ok(Examined {
                 report,
-                findings: Findings {
+                examination: Examination {
                     diagnosed: None,
                     secrets,
                 },
@@ -144,7 +144,7 @@ impl Triager {
         });
         Ok(Examined {
             report,
-            findings: Findings { diagnosed, secrets },
+            examination: Examination { diagnosed, secrets },
             record,
         })
     }
@@ -156,7 +156,7 @@ impl Triager {
         examined: &Examined<'_>,
     ) -> sqlx::Result<()> {
         let record = &examined.record;
-        let is_diagnosed = examined.findings.diagnosed.is_some();
+        let is_diagnosed = examined.examination.diagnosed.is_some();
         let from_thread = HistoryChange::Thread {
             number: thread.issue.number,
             activity: &activity_of(thread),

@@ -5,6 +5,7 @@
 mod attachments;
 pub mod config;
 mod indexes;
+pub mod journal;
 pub mod look;
 mod per_source;
 mod references;
@@ -17,9 +18,9 @@ mod writer;
 use std::sync::Arc;
 
 use self::{
-    attachments::AttachmentReader, config::Configs, indexes::Indexes, look::Triager,
-    references::ReferenceFinder, situation::ThreadReader, sources::Sources, sweep::Sweeper,
-    sync::Syncer, writer::Writer,
+    attachments::AttachmentReader, config::Configs, indexes::Indexes, journal::Journal,
+    look::Triager, references::ReferenceFinder, situation::ThreadReader, sources::Sources,
+    sweep::Sweeper, sync::Syncer, writer::Writer,
 };
 use crate::{
     duplicates::model::Model,
@@ -35,6 +36,7 @@ pub struct Engine {
     pub store: Store,
     pub github: Arc<GitHub>,
     pub metrics: Arc<Metrics>,
+    pub journal: Arc<Journal>,
     pub sources: Arc<Sources>,
     pub configs: Arc<Configs>,
     pub syncer: Arc<Syncer>,
@@ -49,6 +51,7 @@ impl Engine {
         let github = Arc::new(GitHub::new(&settings.github)?);
         let store = Store::open(&settings.database_url()).await?;
         let metrics = Arc::new(Metrics::default());
+        let journal = Arc::new(Journal::default());
         let trackers = Tracker::all(&settings.trackers)?;
 
         let sources = Arc::new(Sources {
@@ -87,6 +90,7 @@ impl Engine {
                 store: store.clone(),
                 github: github.clone(),
                 metrics: metrics.clone(),
+                journal: journal.clone(),
                 writes_per_minute: settings.github.writes_per_minute,
                 is_dry_run: settings.dry_run,
             },
@@ -102,6 +106,7 @@ impl Engine {
             store,
             github,
             metrics,
+            journal,
             sources,
             configs,
             syncer,

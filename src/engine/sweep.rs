@@ -68,14 +68,14 @@ struct StoredVerdict {
 }
 
 /// An issue that the history alone cannot show to be too young for a step.
-struct Candidate {
+struct QuietIssue {
     record: IssueRecord,
     quiet_since: Timestamp,
     /// What is known without a request.
     verdict: Option<SweepVerdict>,
 }
 
-impl Candidate {
+impl QuietIssue {
     fn of(row: &HistoryRow, record: IssueRecord, rules: &Rules, now: Timestamp) -> Option<Self> {
         let quiet_since = schedule::may_be_due_since(&record.issue, &record.activity, rules, now)?;
         let verdict = match row.swept::<StoredVerdict>() {
@@ -103,7 +103,7 @@ impl Sweeper {
         let limit = config.rules.sweep.limit;
         let knows_activity = self.syncer.knows_activity(source).await?;
         let as_candidate =
-            |row: &HistoryRow, record| Candidate::of(row, record, &config.rules, now);
+            |row: &HistoryRow, record| QuietIssue::of(row, record, &config.rules, now);
         let mut candidates = self
             .store
             .pick_history(source.id, Selection::Open, Columns::Brief, as_candidate)
@@ -113,7 +113,7 @@ impl Sweeper {
         let mut survey = Survey::default();
         let mut changes = 0;
         let mut reads = 0;
-        for Candidate {
+        for QuietIssue {
             record,
             mut verdict,
             ..

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     config::{Config, RulesTrouble},
+    journal::Journal,
     situation::posts_with_commands,
 };
 use crate::{
@@ -42,6 +43,7 @@ pub(super) struct Writer {
     pub store: Store,
     pub github: Arc<GitHub>,
     pub metrics: Arc<Metrics>,
+    pub journal: Arc<Journal>,
     pub writes_per_minute: u32,
     pub is_dry_run: bool,
 }
@@ -59,7 +61,7 @@ impl Writer {
         let Writes::Paced(priority) = writes else {
             return Ok(false);
         };
-        if self.is_held_back(config) {
+        if self.only_logs(config) {
             self.log_only(source, situation, plan).await?;
             return Ok(false);
         }
@@ -69,7 +71,7 @@ impl Writer {
         Ok(true)
     }
 
-    fn is_held_back(&self, config: &Config) -> bool {
+    fn only_logs(&self, config: &Config) -> bool {
         self.is_dry_run || config.rules.triage.mode == Mode::Shadow
     }
 
@@ -81,6 +83,10 @@ impl Writer {
     ) -> sqlx::Result<()> {
         for action in plan.actions() {
             tracing::info!(text = action.body(), "would {action}");
+            self.journal.add(
+                situation.thread.issue.number,
+                format_args!("would {action}"),
+            );
         }
         // Commands that were only rehearsed must not run when the repository goes live.
         let mut memory = situation.memory.clone();
@@ -146,7 +152,15 @@ impl Writer {
         number: i64,
         action: &Action,
     ) -> anyhow::Result<ActionResult> {
-        let performed = self.github.api(source)?.perform(number, action).await?;
+        let answer = self.github.api(source)?.perform(number, action).await;
+        if let Err(github::Error::Unavailable(_)) = answer {
+            self.journal.add(
+                number,
+                format_args!("{action}, which GitHub did not confirm"),
+            );
+        }
+        let performed = answer?;
+        self.journal.add(number, action);
         self.metrics.writes.inc();
         if let Some(label) = performed.created_label {
             config.add_label(label).await?;
@@ -195,7 +209,7 @@ impl Writer {
         source: &Source,
         config: &Config,
     ) -> anyhow::Result<()> {
-        if self.is_held_back(config) || matches!(config.trouble, Some(RulesTrouble::Forbidden(_))) {
+        if self.only_logs(config) || matches!(config.trouble, Some(RulesTrouble::Forbidden(_))) {
             return Ok(());
         }
         let is_broken = config.trouble.is_some();

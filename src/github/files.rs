@@ -16,7 +16,7 @@ const MOST_TEMPLATES: usize = 20;
 /// What the contents API gives for a path.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Contents {
+enum PathContents {
     Folder(Vec<FolderEntry>),
     File {
         content: Option<String>,
@@ -38,9 +38,9 @@ pub enum FileContents {
     Unreadable(&'static str),
 }
 
-impl From<Contents> for FileContents {
-    fn from(contents: Contents) -> Self {
-        let Contents::File {
+impl From<PathContents> for FileContents {
+    fn from(contents: PathContents) -> Self {
+        let PathContents::File {
             content: Some(encoded),
             size,
         } = contents
@@ -61,7 +61,7 @@ impl From<Contents> for FileContents {
 }
 
 impl Api {
-    async fn contents(&self, path: &str) -> Result<Contents> {
+    async fn contents(&self, path: &str) -> Result<PathContents> {
         let path = path
             .split('/')
             .filter(|part| !matches!(*part, "" | "." | ".."))
@@ -85,11 +85,11 @@ impl Api {
     /// The issue templates that can be read.
     pub async fn templates(&self) -> Result<template::Templates> {
         let paths: Vec<String> = match self.contents(template::FOLDER).await {
-            Ok(Contents::Folder(entries)) => entries
+            Ok(PathContents::Folder(entries)) => entries
                 .iter()
                 .map(|entry| format!("{}/{}", template::FOLDER, entry.name))
                 .collect(),
-            Ok(Contents::File { .. }) => vec![template::FOLDER.into()],
+            Ok(PathContents::File { .. }) => vec![template::FOLDER.into()],
             Err(Error::NotFound) => vec![template::SINGLE_FILES[0].into()],
             Err(Error::Refused { status: 403, .. }) => Vec::new(),
             Err(error) => return Err(error),

@@ -23,8 +23,7 @@ const SCHEDULED_PATIENCE: Duration = Duration::from_mins(20);
 
 pub struct RunReport {
     pub source: Source,
-    /// A line for each write.
-    pub journal: Vec<String>,
+
     /// What should have been done and was not.
     pub unfinished: BTreeSet<FailingJob>,
 }
@@ -51,11 +50,7 @@ pub async fn for_event(
     // A sync that does not finish goes on next time, and is no failure of this run's.
     store.enqueue([NewJob::new(source.id, Task::Sync)]).await?;
     run_stage(engine, &worker, EVENT_PATIENCE).await?;
-    Ok(RunReport {
-        source,
-        journal: worker.tasks.journal(),
-        unfinished,
-    })
+    Ok(RunReport { source, unfinished })
 }
 
 /// Finishes what earlier runs left, and then runs each timer once.
@@ -73,11 +68,7 @@ pub async fn on_schedule(engine: &Arc<Engine>, repository: &str) -> anyhow::Resu
         engine.store.enqueue([timer]).await?;
         unfinished.extend(run_stage(engine, &worker, SCHEDULED_PATIENCE).await?);
     }
-    Ok(RunReport {
-        source,
-        journal: worker.tasks.journal(),
-        unfinished,
-    })
+    Ok(RunReport { source, unfinished })
 }
 
 /// Works through the queue, and returns the jobs that failed.

@@ -1,7 +1,7 @@
 //! What each kind of job does.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use crate::{
     engine::{
         Engine,
-        look::{Look, Looked, Writes},
+        look::{Look, Writes},
     },
     github::Error,
     model::{Source, marker::PostKey},
@@ -52,21 +52,11 @@ enum Afterwards {
 pub struct Tasks {
     engine: Arc<Engine>,
     lifetime: Lifetime,
-    /// A line for each write, kept for a single run's summary.
-    journal: Mutex<Vec<String>>,
 }
 
 impl Tasks {
     pub fn new(engine: Arc<Engine>, lifetime: Lifetime) -> Self {
-        Self {
-            engine,
-            lifetime,
-            journal: Mutex::default(),
-        }
-    }
-
-    pub fn journal(&self) -> Vec<String> {
-        self.journal.lock().expect("never poisoned").clone()
+        Self { engine, lifetime }
     }
 
     /// Does a job, and says when to do it again, if ever.
@@ -220,7 +210,26 @@ impl Tasks {
         else {
             return Ok(Afterwards::Finished);
         };
-        self.record(number, job, &looked);
+        let writes = if looked.was_applied {
+            looked.plan.actions()
+        } else {
+            Vec::new()
+        };
+        if writes.iter().any(|action| {
+            matches!(
+                action,
+                Action::Post {
+                    key: PostKey::Diagnosis,
+                    ..
+                }
+            )
+        }) {
+            let waited = Timestamp::now().duration_since(job.created);
+            self.engine
+                .metrics
+                .time_to_comment
+                .observe(waited.as_secs_f64());
+        }
         if looked.report.scans().any(Scan::may_improve) && job.attempts < DOWNLOAD_TRIES {
             anyhow::bail!("an attachment's download failed");
         }
@@ -228,7 +237,7 @@ impl Tasks {
         // A post may have been made twice. The next look would find that, and delete the later one.
         let is_post =
             |action: &Action| matches!(action, Action::Post { .. } | Action::React { .. });
-        let has_posted = looked.was_applied && looked.plan.actions().iter().any(is_post);
+        let has_posted = writes.iter().any(is_post);
         Ok(if has_posted && self.lifetime == Lifetime::SingleRun {
             // The Action's runs hold no lease against each other.
             Afterwards::AgainIn(Duration::ZERO)
@@ -237,30 +246,5 @@ impl Tasks {
         } else {
             Afterwards::Finished
         })
-    }
-
-    /// Notes a look's writes in the journal and the metrics.
-    fn record(&self, number: i64, job: &Job, looked: &Looked) {
-        for action in looked.plan.actions() {
-            if self.lifetime == Lifetime::SingleRun {
-                let would = if looked.was_applied { "" } else { "would " };
-                self.journal
-                    .lock()
-                    .expect("never poisoned")
-                    .push(format!("#{number}: {would}{action}"));
-            }
-            if looked.was_applied
-                && let Action::Post {
-                    key: PostKey::Diagnosis,
-                    ..
-                } = action
-            {
-                let waited = Timestamp::now().duration_since(job.created);
-                self.engine
-                    .metrics
-                    .time_to_comment
-                    .observe(waited.as_secs_f64());
-            }
-        }
     }
 }

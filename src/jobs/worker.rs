@@ -70,7 +70,7 @@ fn has_free_slot(job: &Job, filled: &FilledSlots) -> bool {
 }
 
 pub struct Worker {
-    pub tasks: Tasks,
+    tasks: Tasks,
     store: Store,
     metrics: Arc<Metrics>,
     woken: Notify,

@@ -25,7 +25,7 @@ const FINGERPRINT: usize = 4;
 
 /// A place where a pattern may match.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Candidate {
+pub struct AnchorHit {
     pub probe: ProbeId,
     /// Where its anchor starts, in the squeezed text.
     pub at: usize,
@@ -189,7 +189,7 @@ impl Sieve {
     }
 
     /// Each place where a pattern may match: by probe, then from the text's end.
-    pub fn candidates(&self, squeezed: &SqueezedText) -> Vec<Candidate> {
+    pub fn candidates(&self, squeezed: &SqueezedText) -> Vec<AnchorHit> {
         let text = squeezed.bytes();
         let mut found = Vec::new();
         self.find_long_anchors(text, &mut found);
@@ -206,13 +206,13 @@ impl Sieve {
             }
         }
         for &probe in &self.unanchored {
-            found.extend(squeezed.row_starts().map(|at| Candidate { probe, at }));
+            found.extend(squeezed.row_starts().map(|at| AnchorHit { probe, at }));
         }
         found.sort_unstable_by_key(|candidate| (candidate.probe, Reverse(candidate.at)));
         found
     }
 
-    fn find_long_anchors(&self, text: &[u8], found: &mut Vec<Candidate>) {
+    fn find_long_anchors(&self, text: &[u8], found: &mut Vec<AnchorHit>) {
         let table = &*self.table;
         let mut at = 0;
         while let Some(window) = text.get(at..at + GRAM) {
@@ -228,13 +228,13 @@ impl Sieve {
     /// Adds the anchors that are whole around a piece. It is kept out of the loop over the text, which
     /// nearly never gets here.
     #[cold]
-    fn confirm(&self, text: &[u8], piece_at: usize, pieces: &[Piece], found: &mut Vec<Candidate>) {
+    fn confirm(&self, text: &[u8], piece_at: usize, pieces: &[Piece], found: &mut Vec<AnchorHit>) {
         for piece in pieces {
             let anchor = &self.anchors[piece.anchor];
             if let Some(at) = piece_at.checked_sub(piece.offset)
                 && text[at..].starts_with(&anchor.text)
             {
-                found.push(Candidate {
+                found.push(AnchorHit {
                     probe: anchor.probe,
                     at,
                 });
@@ -250,12 +250,12 @@ mod tests {
     use super::*;
 
     /// Every place where an anchor stands, by trying each at each offset.
-    fn naive_candidates(patterns: &[Pattern], squeezed: &SqueezedText) -> Vec<Candidate> {
+    fn naive_candidates(patterns: &[Pattern], squeezed: &SqueezedText) -> Vec<AnchorHit> {
         let mut found = Vec::new();
         for (probe, pattern) in patterns.iter().enumerate() {
             for at in (0..squeezed.bytes().len()).rev() {
                 if squeezed.bytes()[at..].starts_with(&pattern.anchors[0]) {
-                    found.push(Candidate { probe, at });
+                    found.push(AnchorHit { probe, at });
                 }
             }
         }

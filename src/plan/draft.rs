@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{
-        CloseReason, Comment, Issue, Named, Thread, User,
+        CloseReason, Comment, Issue, Named, PostId, Thread, User,
         labels::LabelState,
         marker::{self, PostKey},
     },
@@ -24,6 +24,8 @@ pub(super) enum Step {
     Write(Action),
     /// Ends one post's commands.
     Acknowledge(Acknowledgement),
+    /// Ends the commands of a post that is acknowledged later.
+    Defer(PostId),
 }
 
 pub(super) struct Draft<'a> {
@@ -144,6 +146,7 @@ impl<'a> Draft<'a> {
             is_todays && self.thread.our_key(comment).is_some() && is_addressed(&comment.body)
         });
         let planned = self.steps.iter().filter(|step| match step {
+            Step::Defer(_) => false,
             Step::Write(action) => action.body().is_some_and(is_addressed),
             Step::Acknowledge(acknowledgement) => {
                 acknowledgement.sender == user.login && acknowledgement.reply().is_some()

@@ -1,6 +1,6 @@
 //! A finished plan, and the bookkeeping while it is carried out.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use super::{
     action::{Action, ActionResult},
@@ -35,6 +35,7 @@ impl Plan {
             match step {
                 Step::Write(action) => actions.push(action.clone()),
                 Step::Acknowledge(acknowledgement) => actions.extend(acknowledgement.actions()),
+                Step::Defer(_) => {}
             }
         }
         actions
@@ -46,6 +47,7 @@ impl Plan {
             steps: self.steps.iter(),
             memory: self.memory.clone(),
             refusals: Vec::new(),
+            deferred_refusals: HashMap::new(),
             acknowledging: None,
             acknowledgement_actions: VecDeque::new(),
         }
@@ -57,8 +59,9 @@ pub struct Execution<'a> {
     plan: &'a Plan,
     steps: std::slice::Iter<'a, Step>,
     memory: Memory,
-    /// What GitHub has refused since the last acknowledgement.
+    /// What GitHub has refused since the last post's commands ended.
     refusals: Vec<String>,
+    deferred_refusals: HashMap<PostId, Vec<String>>,
     /// The post whose commands count as run once the rest of `acknowledgement_actions` are done.
     acknowledging: Option<PostId>,
     acknowledgement_actions: VecDeque<Action>,
@@ -76,8 +79,16 @@ impl Execution<'_> {
             }
             match self.steps.next() {
                 Some(Step::Write(action)) => return Some(action.clone()),
+                Some(Step::Defer(post)) => {
+                    self.deferred_refusals
+                        .insert(*post, std::mem::take(&mut self.refusals));
+                }
                 Some(Step::Acknowledge(planned)) => {
                     let mut acknowledgement = planned.clone();
+                    let deferred = self.deferred_refusals.remove(&planned.post);
+                    acknowledgement
+                        .refusals
+                        .extend(deferred.unwrap_or_default());
                     acknowledgement.refusals.append(&mut self.refusals);
                     self.acknowledging = Some(acknowledgement.post);
                     self.acknowledgement_actions = acknowledgement.actions().into();

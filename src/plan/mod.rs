@@ -26,7 +26,7 @@ use self::{
     commands::{CommandResults, Demand},
     draft::Draft,
     execution::Plan,
-    situation::{Findings, Occasion, ReadingList, Situation},
+    situation::{Examination, Occasion, ReadingList, Situation},
     triage::Shown,
 };
 use crate::model::ThreadPost;
@@ -35,7 +35,7 @@ use crate::model::ThreadPost;
 const MOST_COMMENTS: usize = 50;
 
 /// The writes that bring an issue from what it is to what it should be.
-pub fn plan(situation: &Situation, findings: &Findings) -> Plan {
+pub fn plan(situation: &Situation, examination: &Examination) -> Plan {
     let occasion = situation.occasion;
     let mut draft = Draft::new(situation);
     draft.delete_repeated_posts();
@@ -44,14 +44,14 @@ pub fn plan(situation: &Situation, findings: &Findings) -> Plan {
     let mut results = run_commands(&mut draft);
     let wants_diagnosis = triage::wants_diagnosis(&draft, results.demand);
     let mut shown = Shown::default();
-    if wants_diagnosis && let Some(diagnosed) = &findings.diagnosed {
+    if wants_diagnosis && let Some(diagnosed) = &examination.diagnosed {
         shown = triage::diagnose(&mut draft, diagnosed, &mut results);
     }
     if results.turned_off && shown.comment.is_none() {
         triage::update_marker(&mut draft);
     }
     for post in secrets::posts_to_check(&draft, results.demand) {
-        secrets::warn(&mut draft, &post, &findings.secrets);
+        secrets::warn(&mut draft, &post, &examination.secrets);
     }
 
     let mut handled_reply = None;

@@ -6,7 +6,7 @@ use super::{
     execution::Plan,
     memory::Memory,
     plan,
-    situation::{Diagnosed, Findings, Occasion, References, Situation},
+    situation::{Diagnosed, Examination, Occasion, References, Situation},
 };
 use crate::{
     diagnosis::Diagnosis,
@@ -71,9 +71,9 @@ impl<'r> Preview<'r> {
         });
         plan(
             &situation,
-            &Findings {
+            &Examination {
                 diagnosed,
-                ..Findings::default()
+                ..Examination::default()
             },
         )
     }

@@ -125,7 +125,7 @@ pub type SecretsByPost = HashMap<PostId, BTreeSet<ProbeId>>;
 
 /// What came of the reading list.
 #[derive(Default)]
-pub struct Findings<'a> {
+pub struct Examination<'a> {
     pub diagnosed: Option<Diagnosed<'a>>,
     pub secrets: SecretsByPost,
 }

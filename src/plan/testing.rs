@@ -8,7 +8,7 @@ use super::{
     execution::Plan,
     memory::Memory,
     plan,
-    situation::{Diagnosed, Findings, Occasion, References, Situation},
+    situation::{Diagnosed, Examination, Occasion, References, Situation},
 };
 use crate::{
     diagnosis::Diagnosis,
@@ -138,9 +138,9 @@ impl Case {
         });
         plan(
             &situation,
-            &Findings {
+            &Examination {
                 diagnosed,
-                ..Findings::default()
+                ..Examination::default()
             },
         )
     }

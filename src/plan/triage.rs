@@ -53,18 +53,18 @@ pub(super) fn diagnose(
     commands: &mut CommandResults,
 ) -> Shown {
     let diagnosis = &diagnosed.diagnosis;
-    let may_write = may_write_comment(draft, commands.demand);
+    let may_touch_comment = may_touch_comment(draft, commands.demand);
     // On an issue that is off, a withdrawal only takes things away.
-    let may_speak = may_write && !draft.is_off();
+    let may_say_anything = may_touch_comment && !draft.is_off();
 
     let mut questions = Vec::new();
-    if may_speak {
+    if may_say_anything {
         questions = decide_questions(draft, diagnosis, commands.demand);
     }
     let labels = plan_labels(draft, diagnosis, &questions);
 
     let mut text = None;
-    if may_speak {
+    if may_say_anything {
         text = comment_text(draft, diagnosed, &questions);
     }
     answer_requests(draft, diagnosis, text.as_deref(), &mut commands.deferred);
@@ -73,8 +73,9 @@ pub(super) fn diagnose(
         .lead()
         .map(|finding| finding.signature.spec.id.clone());
     let comment = match text {
-        Some(text) => Some(show(draft, &text, diagnosis, commands.demand)),
-        None if may_write && draft.thread.diagnosis_comment().is_some() => {
+        Some(text) => Some(write_and_notify(draft, &text, diagnosis, commands.demand)),
+        // Nothing is left to say, so our earlier comment is emptied.
+        None if may_touch_comment && draft.thread.diagnosis_comment().is_some() => {
             let text = comment::emptied(&draft.memory.decisions);
             Some(write_comment(draft, text, lead))
         }
@@ -83,7 +84,7 @@ pub(super) fn diagnose(
     Shown { labels, comment }
 }
 
-fn may_write_comment(draft: &Draft, demand: Demand) -> bool {
+fn may_touch_comment(draft: &Draft, demand: Demand) -> bool {
     let thread = draft.thread;
     let author = &thread.issue.user;
     let needs_no_advice = thread.is_bot(author) || thread.is_maintainer(author);
@@ -225,7 +226,12 @@ fn answer_requests(
 }
 
 /// Writes the comment, and makes sure that the reporter is notified of its cause. Returns the whole comment.
-fn show(draft: &mut Draft, text: &str, diagnosis: &Diagnosis, demand: Demand) -> String {
+fn write_and_notify(
+    draft: &mut Draft,
+    text: &str,
+    diagnosis: &Diagnosis,
+    demand: Demand,
+) -> String {
     let lead = diagnosis
         .lead()
         .map(|finding| finding.signature.spec.id.clone());

@@ -65,7 +65,7 @@ impl Format {
 
 /// Scans a log or an archive. What cannot be read becomes a gap, and the rest stands.
 pub fn scan(name: &str, mut reader: impl Read, rules: &Rules) -> Scan {
-    let budget = Budget {
+    let allowance = Allowance {
         unpacked: Cell::new(0),
         exceeded: Cell::new(false),
         deadline: Instant::now() + TIME_LIMIT,
@@ -75,7 +75,7 @@ pub fn scan(name: &str, mut reader: impl Read, rules: &Rules) -> Scan {
         let mut walk = Walk {
             rules,
             logs,
-            budget: &budget,
+            allowance: &allowance,
             gaps: &mut gaps,
             files: 0,
             held: 0,
@@ -113,13 +113,13 @@ pub fn over_limit(what: impl Into<String>) -> io::Error {
 }
 
 /// What one scan may still spend.
-struct Budget {
+struct Allowance {
     unpacked: Cell<u64>,
     exceeded: Cell<bool>,
     deadline: Instant,
 }
 
-impl Budget {
+impl Allowance {
     /// Ends the whole scan, for this reason.
     fn exceed(&self, reason: &str) -> io::Error {
         self.exceeded.set(true);
@@ -134,23 +134,25 @@ impl Budget {
     }
 }
 
-/// A decompressor's output, charged to the budget.
+/// A decompressor's output, charged to the allowance.
 struct Metered<'a, R> {
     reader: R,
-    budget: &'a Budget,
+    allowance: &'a Allowance,
 }
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let budget = self.budget;
-        if budget.unpacked.get() > UNPACKED_LIMIT {
-            return Err(budget.exceed("it unpacks to over 1 GiB"));
+        let allowance = self.allowance;
+        if allowance.unpacked.get() > UNPACKED_LIMIT {
+            return Err(allowance.exceed("it unpacks to over 1 GiB"));
         }
-        if Instant::now() >= budget.deadline {
-            return Err(budget.exceed("it took over a minute to read"));
+        if Instant::now() >= allowance.deadline {
+            return Err(allowance.exceed("it took over a minute to read"));
         }
         let length = self.reader.read(buffer)?;
-        budget.unpacked.set(budget.unpacked.get() + length as u64);
+        allowance
+            .unpacked
+            .set(allowance.unpacked.get() + length as u64);
         Ok(length)
     }
 }
@@ -159,7 +161,7 @@ impl<R: Read> Read for Metered<'_, R> {
 struct Walk<'a> {
     rules: &'a Rules,
     logs: &'a mut LogSink,
-    budget: &'a Budget,
+    allowance: &'a Allowance,
     gaps: &'a mut Vec<Gap>,
     files: usize,
     /// The size of the zips that are open.
@@ -195,7 +197,7 @@ impl Walk<'_> {
             Format::Gzip => {
                 let unpacked = Metered {
                     reader: flate2::read::MultiGzDecoder::new(reader),
-                    budget: self.budget,
+                    allowance: self.allowance,
                 };
                 self.open(
                     path,
@@ -240,7 +242,7 @@ impl Walk<'_> {
         if self.held + size > HELD_LIMIT {
             return Err(over_limit("a zip may hold 50 MiB; a .tar.gz may be larger"));
         }
-        self.budget
+        self.allowance
             .check_file_count(memchr::memmem::find_iter(&bytes, ZIP_ENTRY_MARK).count())?;
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
         self.held += size;
@@ -253,7 +255,7 @@ impl Walk<'_> {
                         &name,
                         &mut Metered {
                             reader: file,
-                            budget: self.budget,
+                            allowance: self.allowance,
                         },
                         depth,
                     )?;
@@ -268,7 +270,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// One damaged file costs only itself; a spent budget ends the whole scan.
+    /// One damaged file costs only itself; a spent allowance ends the whole scan.
     fn member(
         &mut self,
         archive: &str,
@@ -277,7 +279,7 @@ impl Walk<'_> {
         depth: usize,
     ) -> io::Result<()> {
         self.files += 1;
-        self.budget.check_file_count(self.files)?;
+        self.allowance.check_file_count(self.files)?;
         let name = text::clip(
             name.trim_end_matches('\0').trim_start_matches("./"),
             LONGEST_SHOWN_NAME,
@@ -287,7 +289,7 @@ impl Walk<'_> {
             return Ok(());
         }
         if let Err(error) = self.open(&path, reader, depth + 1) {
-            if self.budget.exceeded.get() {
+            if self.allowance.exceeded.get() {
                 return Err(error);
             }
             self.add_gap(gap_for(&path, &error));

@@ -28,9 +28,10 @@ pub fn excerpt(squeezed: &SqueezedText, found: &Match, rules: &Rules) -> String 
     if line.len() <= EXCERPT_BYTES {
         return line;
     }
-    let from_match = &squeezed.bytes()[found.span.start..];
-    let opening = &from_match[..from_match.len().min(OPENING_BYTES)];
-    let window = window_around(&line, locate(&line, opening), found.span.len());
+    // Masking has moved the offsets, so the match is found again by its first bytes.
+    let matched = &squeezed.bytes()[found.span.clone()];
+    let opening = &matched[..matched.len().min(OPENING_BYTES)];
+    let window = window_around(&line, end_of_opening(&line, opening), matched.len());
     let window = between_words(&line, window);
 
     let mut excerpt = line[window.clone()].trim().to_owned();
@@ -50,12 +51,11 @@ fn quotable_line(lines: &str, rules: &Rules) -> String {
     joined.trim().into()
 }
 
-/// Roughly where a squeezed text stands in a line that is not squeezed: the end of the shortest start of
-/// the line that holds it. The answer is 0 if masking has taken the text out.
-fn locate(line: &str, squeezed_text: &[u8]) -> usize {
-    let is_within = |end: usize| {
-        memchr::memmem::find(&squeeze(&line.as_bytes()[..end]), squeezed_text).is_some()
-    };
+/// Roughly where a match's squeezed opening ends in a line that is not squeezed. The answer is 0 if
+/// masking has taken it out.
+fn end_of_opening(line: &str, opening: &[u8]) -> usize {
+    let is_within =
+        |end: usize| memchr::memmem::find(&squeeze(&line.as_bytes()[..end]), opening).is_some();
     let ends: Vec<usize> = (0..line.len())
         .step_by(OPENING_BYTES)
         .chain([line.len()])
@@ -64,11 +64,11 @@ fn locate(line: &str, squeezed_text: &[u8]) -> usize {
     ends.get(first_that_holds).copied().unwrap_or(0)
 }
 
-/// `EXCERPT_BYTES` of the line, with the match near their middle.
-fn window_around(line: &str, match_start: usize, match_length: usize) -> Range<usize> {
+/// `EXCERPT_BYTES` of the line, with the match near their middle. `near_start` is a little after the match's start.
+fn window_around(line: &str, near_start: usize, match_length: usize) -> Range<usize> {
     let before = (EXCERPT_BYTES.saturating_sub(match_length) / 2).clamp(LEAST_BEFORE, MOST_BEFORE);
     let latest_start = line.len() - EXCERPT_BYTES;
-    let start = line.floor_char_boundary(match_start.saturating_sub(before).min(latest_start));
+    let start = line.floor_char_boundary(near_start.saturating_sub(before).min(latest_start));
     start..line.floor_char_boundary(start + EXCERPT_BYTES)
 }
 

@@ -119,7 +119,7 @@ impl Post {
         // Signatures are matched on the text as it was posted, so that no mask can hide a message.
         let unmasked = Layers::of(&text);
 
-        let mut reader = Reader::new(kind, rules, templates);
+        let mut reader = PostReader::new(kind, rules, templates);
         let lines = itertools::izip!(
             masked.visible.split('\n'),
             masked.hidden.split('\n'),
@@ -183,7 +183,7 @@ impl Block {
     }
 }
 
-struct Reader<'a> {
+struct PostReader<'a> {
     post: PostKind,
     rules: &'a Rules,
     templates: &'a Templates,
@@ -200,7 +200,7 @@ struct Reader<'a> {
     paragraph: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> PostReader<'a> {
     fn new(post: PostKind, rules: &'a Rules, templates: &'a Templates) -> Self {
         Self {
             post,

@@ -28,9 +28,9 @@ pub struct Receiver {
 }
 
 /// A status with one line of text.
-type Answer = (StatusCode, String);
+type TextResponse = (StatusCode, String);
 
-fn answer(status: StatusCode, line: &str) -> Answer {
+fn answer(status: StatusCode, line: &str) -> TextResponse {
     (status, format!("{line}\n"))
 }
 
@@ -45,21 +45,25 @@ pub fn router(receiver: Receiver) -> Router {
         .with_state(Arc::new(receiver))
 }
 
-async fn ready(State(receiver): State<Arc<Receiver>>) -> Answer {
+async fn ready(State(receiver): State<Arc<Receiver>>) -> TextResponse {
     match receiver.engine.store.check().await {
         Ok(()) => answer(StatusCode::OK, "ready"),
         Err(_) => answer(StatusCode::SERVICE_UNAVAILABLE, NO_WRITES),
     }
 }
 
-async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Bytes) -> Answer {
+async fn receive(
+    State(receiver): State<Arc<Receiver>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> TextResponse {
     let (status, line) = receiver.receive(&headers, &body).await;
     receiver.engine.metrics.count_delivery(status.as_u16());
     (status, line)
 }
 
 impl Receiver {
-    async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Answer {
+    async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> TextResponse {
         let header = |name| {
             headers
                 .get(name)

@@ -177,6 +177,7 @@ pub(super) async fn enqueue(connection: &mut AnyConnection, jobs: &[NewJob]) -> 
             background = jobs.background & excluded.background,
             is_new = jobs.is_new | excluded.is_new,
             sweep = jobs.sweep | excluded.sweep,
+            -- The seventh value is now, and the eighth is when a write under way will have landed.
             due = CASE
                 -- For a job that a worker holds, this is the end of the lease.
                 WHEN jobs.holder <> '' THEN jobs.due

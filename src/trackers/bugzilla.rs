@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     bug::{Bug, BugCursor, BugPage},
-    site::{Site, string},
+    site::{TrackerSite, string},
 };
 
 const FIELDS: &str = "id,summary,resolution,is_open,dupe_of,groups,creation_time,last_change_time,cf_fixed_in,target_release,description";
@@ -45,7 +45,7 @@ fn strings(value: &Value) -> Vec<String> {
     }
 }
 
-pub(super) async fn look_up(site: &Site, key: &str) -> anyhow::Result<Option<Bug>> {
+pub(super) async fn look_up(site: &TrackerSite, key: &str) -> anyhow::Result<Option<Bug>> {
     let answer = site
         .get(&format!("rest/bug/{key}"), &[("include_fields", FIELDS)])
         .await?;
@@ -63,7 +63,7 @@ pub(super) async fn look_up(site: &Site, key: &str) -> anyhow::Result<Option<Bug
 
 /// A site may send fewer than the limit, so only an empty page ends a search.
 pub(super) async fn page(
-    site: &Site,
+    site: &TrackerSite,
     product: &str,
     cursor: &BugCursor,
 ) -> anyhow::Result<BugPage> {
@@ -99,7 +99,7 @@ pub(super) async fn page(
 }
 
 /// On a stock server the description is the first comment.
-async fn first_comment(site: &Site, key: &str) -> anyhow::Result<String> {
+async fn first_comment(site: &TrackerSite, key: &str) -> anyhow::Result<String> {
     let answer = site.get(&format!("rest/bug/{key}/comment"), &[]).await?;
     let first = &answer.json["bugs"][key]["comments"][0];
     Ok(if first["is_private"] == true {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     bug::{Bug, BugCursor, BugPage},
-    site::{Answer, Site, string},
+    site::{Answer, TrackerSite, string},
 };
 
 const FIELDS: &str = "summary,description,status,resolution,fixVersions,issuelinks,created,updated";
@@ -73,7 +73,7 @@ fn read(issue: &Value) -> Option<Bug> {
     })
 }
 
-pub(super) async fn look_up(site: &Site, key: &str) -> anyhow::Result<Option<Bug>> {
+pub(super) async fn look_up(site: &TrackerSite, key: &str) -> anyhow::Result<Option<Bug>> {
     let answer = site
         .get(&format!("rest/api/2/issue/{key}"), &[("fields", FIELDS)])
         .await?;
@@ -86,7 +86,7 @@ pub(super) async fn look_up(site: &Site, key: &str) -> anyhow::Result<Option<Bug
 
 /// A self-hosted server pages by offset. The cloud has retired that search, says so with 410, and pages by token.
 pub(super) async fn page(
-    site: &Site,
+    site: &TrackerSite,
     project: &str,
     cursor: &BugCursor,
 ) -> anyhow::Result<BugPage> {

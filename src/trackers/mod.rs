@@ -12,7 +12,7 @@ use regex::regex;
 use url::Url;
 
 pub use self::bug::{Bug, BugCursor};
-use self::site::Site;
+use self::site::TrackerSite;
 use crate::{
     model::{Source, SourceId},
     settings::{TrackerKind, TrackerSettings},
@@ -28,14 +28,14 @@ const OVERLAP: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Clone)]
 pub struct Tracker {
     settings: TrackerSettings,
-    site: Site,
+    site: TrackerSite,
 }
 
 impl Tracker {
     pub fn all(settings: &[TrackerSettings]) -> anyhow::Result<Vec<Self>> {
         let tracker = |settings: &TrackerSettings| {
             Ok(Self {
-                site: Site::new(&settings.url)?,
+                site: TrackerSite::new(&settings.url)?,
                 settings: settings.clone(),
             })
         };

@@ -8,7 +8,7 @@ use serde_json::Value;
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
-pub(super) struct Site {
+pub(super) struct TrackerSite {
     /// Without a closing slash.
     pub base: String,
     http: reqwest::Client,
@@ -20,7 +20,7 @@ pub(super) struct Answer {
     pub json: Value,
 }
 
-impl Site {
+impl TrackerSite {
     /// Redirects are not followed, since they could lead to any host.
     pub fn new(url: &str) -> reqwest::Result<Self> {
         let http = reqwest::Client::builder()

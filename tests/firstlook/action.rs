@@ -1,7 +1,7 @@
 //! `firstlook action`: no server, a token that cannot ask who it is, and a cache that can vanish.
 
 use crate::support::{
-    NO_WORKERS, Ran, Scene, assert_has,
+    NO_WORKERS, Ran, Scene, assert_has, assert_lacks,
     github::{Fault, WORKFLOW_TOKEN},
     world::Delivery,
 };
@@ -54,10 +54,16 @@ async fn it_comments_before_it_syncs_and_only_once() {
             .unwrap()
     };
     assert!(position("POST /repos/acme/widget/issues/1/comments") < position("sort=updated"));
-    assert_has(&summary(&scene), "Nothing needed changing.");
+    assert_has(
+        &summary(&scene),
+        "#1: post a comment (diagnosis), which GitHub did not confirm",
+    );
+    assert_lacks(&summary(&scene), "Nothing needed changing.");
     scene.new_database().await;
     run(&mut scene, &opened).await.ok();
-    assert_eq!((scene.posts(1).len(), scene.labels(1).len()), (1, 2));
+    assert_has(&summary(&scene), "Nothing needed changing.");
+    assert_eq!(scene.posts(1).len(), 1);
+    assert_eq!(scene.labels(1).len(), 2);
 }
 
 #[tokio::test]
@@ -75,18 +81,13 @@ async fn a_run_handles_what_dropped_runs_left_and_replays_nothing() {
         repo.comment(1, "alice", "/kind feature")
     });
     run(&mut scene, &last).await.ok();
-    assert_eq!(
-        (
-            scene.labels(1).concat(),
-            scene.issue(1)["state"].clone(),
-            scene.posts(1).len()
-        ),
-        ("kind/bugkind/feature".into(), "open".into(), 0)
-    );
+    assert_eq!(scene.labels(1).concat(), "kind/bugkind/feature");
+    assert_eq!(scene.issue(1)["state"], "open");
+    assert_eq!(scene.posts(1).len(), 0);
     assert_has(&summary(&scene), "#1: add kind/bug");
     scene
         .github
-        .with(|repo| repo.label(1, "maint", "kind/bug", false));
+        .with(|repo| repo.remove_label(1, "maint", "kind/bug"));
     scene.new_database().await;
     run(&mut scene, &last).await.ok();
     assert_eq!(scene.labels(1), ["kind/feature"]);
@@ -107,10 +108,8 @@ async fn the_scheduled_run_sweeps_and_lists() {
     run(&mut scene, &("schedule", serde_json::json!({})))
         .await
         .ok();
-    assert_eq!(
-        (scene.labels(1).concat(), scene.posts(2).len()),
-        ("lifecycle/stale".into(), 0)
-    );
+    assert_eq!(scene.labels(1).concat(), "lifecycle/stale");
+    assert_eq!(scene.posts(2).len(), 0);
     assert_has(
         &summary(&scene),
         "### Waiting on us\n\n- #2 `` `No` workers ``",

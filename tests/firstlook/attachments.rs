@@ -86,12 +86,12 @@ fn a_line_is_found_wherever_the_blocks_of_a_long_log_part() {
     let filler = format!("INFO {}\n", "x".repeat(1018));
     let wrapped = "ERROR Unsupported: Your requested instance type (m4.large) is not supported in your reque\nsted Availability Zone (us-east-1e).\n";
     let places = 240..260;
-    places.clone().for_each(|before| {
+    for before in places.clone() {
         desk.write(
             &format!("{before}.log"),
             filler.repeat(before) + wrapped + &filler.repeat(40),
-        )
-    });
+        );
+    }
     let found = desk
         .run(&format!(
             "diagnose --json {}",
@@ -139,12 +139,10 @@ fn start_up_noise_is_no_cause_but_what_still_goes_on_is() {
         )),
     );
     assert_eq!(
-        (&healthy["fields"], &healthy["signatures"]),
-        (
-            &json!({ "platform": "vsphere", "version": "4.8.11" }),
-            &json!([])
-        )
+        healthy["fields"],
+        json!({ "platform": "vsphere", "version": "4.8.11" })
     );
+    assert_eq!(healthy["signatures"], json!([]));
     assert_has(
         &healthy["explain"]["misses"].to_string(),
         "had stopped before the log ended",
@@ -280,13 +278,8 @@ async fn no_link_or_redirect_leads_to_another_host() {
         &scene.last_post(1),
         "Could not read all of `b.log` (it leads to a host that is not allowed).",
     );
-    assert_eq!(
-        (
-            elsewhere.world().requests.len(),
-            scene.github.world().count("/raw/")
-        ),
-        (0, 0)
-    );
+    assert_eq!(elsewhere.world().requests.len(), 0);
+    assert_eq!(scene.github.world().count("/raw/"), 0);
 }
 
 #[tokio::test]
@@ -331,4 +324,27 @@ async fn a_secret_in_an_attachment_is_reported_to_its_poster() {
         "@alice something you posted here seems to hold",
     );
     assert_lacks(&scene.last_post(1), "aB3dE");
+}
+
+#[test]
+fn a_short_match_at_the_end_of_a_long_line_is_in_its_quote() {
+    let desk = Desk::new();
+    desk.write(
+        "r.toml",
+        "[[signatures]]\nid = 'jam'\ntitle = 'T'\nany = ['feeder jammed']",
+    );
+    desk.write(
+        "a.log",
+        format!(
+            "ERROR {}feeder jammed\nINFO the next line\n",
+            "while printing ".repeat(40)
+        ),
+    );
+    let found = desk.run("diagnose a.log --rules r.toml --json").json();
+    assert_has(
+        found[0]["signatures"][0]["evidence"][0]["text"]
+            .as_str()
+            .unwrap(),
+        "feeder jammed",
+    );
 }

@@ -1,4 +1,4 @@
-//! Slash commands. Tests named `accident_N` are the ten ways in which Prow's go wrong.
+//! Slash commands.
 
 use firstlook::{commands::table, rules::policy::Commands};
 use serde_json::json;
@@ -21,10 +21,8 @@ async fn prows_commands_are_off_until_turned_on_and_are_not_replayed_then() {
         .act(|repo| repo.push_rules("[commands]\nlabel = true"))
         .await;
     scene.say("maint", "/kind feature\n/close").await;
-    assert_eq!(
-        (scene.labels(1), scene.issue(1)["state"].clone()),
-        (vec!["kind/feature".into()], "open".into())
-    );
+    assert_eq!(scene.labels(1), vec!["kind/feature"]);
+    assert_eq!(scene.issue(1)["state"], "open");
 }
 
 #[tokio::test]
@@ -41,10 +39,8 @@ async fn commands_run_once_in_order_as_first_posted() {
         .github
         .with(|repo| repo.edit_last_comment(1, "/area docs"));
     scene.deliver(&posted).await;
-    assert_eq!(
-        (scene.labels(1), scene.issue(1)["state_reason"].clone()),
-        (vec!["kind/feature".into()], "not_planned".into())
-    );
+    assert_eq!(scene.labels(1), vec!["kind/feature"]);
+    assert_eq!(scene.issue(1)["state_reason"], "not_planned");
     assert_eq!(
         scene
             .github
@@ -86,13 +82,8 @@ async fn they_work_in_a_new_issues_body_but_not_from_robots_or_pasted_paths() {
     scene
         .open("Hello", "It is odd.\r\n\r\n/kind bug\r\n/assign @maint\r\n")
         .await;
-    assert_eq!(
-        (
-            scene.labels(1),
-            scene.issue(1)["assignees"][0]["login"].clone()
-        ),
-        (vec!["kind/bug".into()], "maint".into())
-    );
+    assert_eq!(scene.labels(1), vec!["kind/bug"]);
+    assert_eq!(scene.issue(1)["assignees"][0]["login"], "maint");
     let writes = scene.writes();
     scene.say("k8s-triage-robot", "/lifecycle frozen").await;
     scene.say("prow[bot]", "/kind feature").await;
@@ -126,15 +117,11 @@ async fn assigning_retitling_and_inviting() {
 
     let posts = scene.posts(1).len();
     scene.say("bob", "/good-first-issue").await;
-    assert_eq!(
-        (scene.labels(1), scene.posts(1).len()),
-        (
-            vec!["good first issue".into(), "help wanted".into()],
-            posts + 1
-        )
-    );
+    assert_eq!(scene.labels(1), vec!["good first issue", "help wanted"]);
+    assert_eq!(scene.posts(1).len(), posts + 1);
     scene.say("maint", "/remove-help").await;
-    assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, posts));
+    assert_eq!(scene.labels(1).len(), 0);
+    assert_eq!(scene.posts(1).len(), posts);
 }
 
 #[tokio::test]
@@ -160,13 +147,8 @@ async fn a_stranger_cannot_flood_a_thread() {
                 .retain(|comment| comment["user"]["login"] != "mallory")
         });
     }
-    assert_eq!(
-        (
-            scene.posts(1).len(),
-            scene.github.with(|repo| repo.reactions(1).len())
-        ),
-        (3, 10)
-    );
+    assert_eq!(scene.posts(1).len(), 3);
+    assert_eq!(scene.github.with(|repo| repo.reactions(1).len()), 10);
 }
 
 #[tokio::test]
@@ -188,7 +170,7 @@ fn the_manual_has_the_whole_table() {
 }
 
 #[tokio::test]
-async fn accident_1_code_quotes_and_html_hold_no_commands() {
+async fn code_quotes_and_html_hold_no_commands() {
     let scene = with_an_issue(PROW).await;
     for text in [
         "```\n/close\n```",
@@ -210,14 +192,14 @@ async fn accident_1_code_quotes_and_html_hold_no_commands() {
 }
 
 #[tokio::test]
-async fn accident_2_letter_case_does_not_matter() {
+async fn letter_case_does_not_matter() {
     let scene = with_an_issue(PROW).await;
     scene.say("bob", "/Kind BUG\n/AREA docs").await;
     assert_eq!(scene.labels(1), ["area/Docs", "kind/bug"]);
 }
 
 #[tokio::test]
-async fn accident_3_a_command_is_whole_words_on_one_line() {
+async fn a_command_is_whole_words_on_one_line() {
     let scene = with_an_issue(PROW).await;
     scene.say("maint", "/kindly see this\n/retitled it").await;
     assert_eq!(scene.writes(), 0);
@@ -226,7 +208,7 @@ async fn accident_3_a_command_is_whole_words_on_one_line() {
 }
 
 #[tokio::test]
-async fn accident_4_a_stranger_has_no_way_toward_closing() {
+async fn a_stranger_has_no_way_toward_closing() {
     let scene = with_an_issue(PROW).await;
     scene
         .say(
@@ -248,7 +230,7 @@ async fn accident_4_a_stranger_has_no_way_toward_closing() {
 }
 
 #[tokio::test]
-async fn accident_5_a_reply_or_a_reopening_lifts_the_label() {
+async fn a_reply_or_a_reopening_lifts_the_label() {
     let scene = with_an_issue(PROW).await;
     scene
         .say("maint", "Is this still so?\n/lifecycle stale")
@@ -259,14 +241,12 @@ async fn accident_5_a_reply_or_a_reopening_lifts_the_label() {
     assert!(scene.labels(1).is_empty());
     scene.say("maint", "/lifecycle rotten\n/close").await;
     scene.say("alice", "/reopen").await;
-    assert_eq!(
-        (scene.labels(1).len(), scene.issue(1)["state"].clone()),
-        (0, "open".into())
-    );
+    assert_eq!(scene.labels(1).len(), 0);
+    assert_eq!(scene.issue(1)["state"], "open");
 }
 
 #[tokio::test]
-async fn accident_7_labels_may_have_spaces_and_teams_get_an_answer() {
+async fn labels_may_have_spaces_and_teams_get_an_answer() {
     let scene = with_an_issue(PROW).await;
     scene
         .say("bob", "/label needs review\n/assign @acme/team")
@@ -276,7 +256,7 @@ async fn accident_7_labels_may_have_spaces_and_teams_get_an_answer() {
 }
 
 #[tokio::test]
-async fn accident_8_all_refusals_come_in_one_reply() {
+async fn all_refusals_come_in_one_reply() {
     let scene = with_an_issue(PROW).await;
     scene
         .say(
@@ -284,15 +264,13 @@ async fn accident_8_all_refusals_come_in_one_reply() {
             "/kind bug `@everyone`\n/remove-area docs\n/label urgent\n/close",
         )
         .await;
-    assert_eq!(
-        (scene.labels(1), scene.posts(1).len()),
-        (vec!["kind/bug".into()], 1)
-    );
+    assert_eq!(scene.labels(1), vec!["kind/bug"]);
+    assert_eq!(scene.posts(1).len(), 1);
     insta::assert_snapshot!(scene.last_post(1));
 }
 
 #[tokio::test]
-async fn accident_9_a_failed_check_of_rights_is_retried() {
+async fn a_failed_check_of_rights_is_retried() {
     let scene = with_an_issue(PROW).await;
     scene
         .github

@@ -69,15 +69,31 @@ fn the_labelled_reports_are_read_right() {
                 .iter()
                 .any(|version| release(version) == release(&found["fields"]["version"]))
             && allowed("signature").contains(&found["signatures"][0]["id"]);
-        wrong.extend((!is_right).then(|| case["id"].clone()));
+        if !is_right {
+            wrong.push(case["id"].clone());
+        }
     }
     // It fails on two platforms at once, and firstlook names neither.
     assert_eq!(wrong, ["ocp3-20"]);
 }
 
+/// A report's text, with the platform and the version that it gives.
+type FieldsCase = (&'static str, Option<&'static str>, Option<&'static str>);
+
+fn assert_fields<const N: usize>(cases: [FieldsCase; N]) {
+    let diagnoses = diagnose_all(cases.map(|(body, _, _)| body));
+    for ((body, platform, version), found) in cases.into_iter().zip(diagnoses) {
+        assert_eq!(
+            found["fields"],
+            json!({ "platform": platform, "version": version }),
+            "{body}"
+        );
+    }
+}
+
 #[test]
-fn fields_are_read_from_every_kind_of_mess() {
-    let cases = [
+fn fields_are_read_from_every_kind_of_form() {
+    assert_fields([
         (
             "### Platform\n\n_No response_\n\n### Version\n\n4.14.2",
             None,
@@ -123,6 +139,12 @@ fn fields_are_read_from_every_kind_of_mess() {
             Some("openstack"),
             None,
         ),
+    ]);
+}
+
+#[test]
+fn fields_are_told_apart_from_what_only_looks_like_them() {
+    assert_fields([
         (
             "OKD works fine on AWS, but fails on Azure.",
             Some("azure"),
@@ -174,16 +196,7 @@ fn fields_are_read_from_every_kind_of_mess() {
             None,
             Some("4.10"),
         ),
-    ];
-    for ((body, platform, version), found) in
-        cases.iter().zip(diagnose_all(cases.map(|case| case.0)))
-    {
-        assert_eq!(
-            found["fields"],
-            json!({ "platform": platform, "version": version }),
-            "{body}"
-        );
-    }
+    ]);
 }
 
 #[test]
@@ -212,11 +225,8 @@ fn a_message_is_found_however_it_was_mangled() {
     ];
     for ((line, body), found) in cases.iter().zip(diagnose_all(cases.map(|case| case.1))) {
         let signature = &found["signatures"][0];
-        assert_eq!(
-            (&signature["id"], &signature["evidence"][0]["line"]),
-            (&json!("aws-resource-limit"), &json!(line)),
-            "{body}"
-        );
+        assert_eq!(signature["id"], json!("aws-resource-limit"), "{body}");
+        assert_eq!(signature["evidence"][0]["line"], json!(line), "{body}");
     }
 }
 
@@ -492,7 +502,8 @@ fn bad_input_is_named_and_costs_only_itself() {
     desk.write("b.jsonl", "{\"title\": \"a\"}\n{\"level\": \"info\"}\n");
     desk.write("c.json", "{\"title\": 7}");
     let ran = desk.run("diagnose absent.md a.jsonl b.jsonl c.json good.md --json");
-    assert_eq!((ran.is_ok, ran.out.lines().count()), (false, 1));
+    assert!(!ran.is_ok);
+    assert_eq!(ran.out.lines().count(), 1);
     insta::assert_snapshot!(ran.err);
 }
 
@@ -508,5 +519,6 @@ fn a_closed_pipe_ends_it_quietly() {
         .unwrap();
     drop(child.stdout.take());
     let ran = Ran::from(child.wait_with_output().unwrap());
-    assert_eq!((ran.is_ok, ran.err.as_str()), (true, ""));
+    assert!(ran.is_ok);
+    assert_eq!(ran.err.as_str(), "");
 }

@@ -30,13 +30,8 @@ async fn a_shared_cause_links_one_issue() {
     );
 
     scene.say("maint", "/duplicate #2").await;
-    assert_eq!(
-        (
-            &scene.issue(1)["state_reason"],
-            &scene.issue(1)["duplicate_issue_id"]
-        ),
-        (&json!("duplicate"), &scene.issue(2)["id"])
-    );
+    assert_eq!(scene.issue(1)["state_reason"], json!("duplicate"));
+    assert_eq!(scene.issue(1)["duplicate_issue_id"], scene.issue(2)["id"]);
     scene.open("Again", NO_WORKERS).await;
     assert_has(&scene.last_post(4), "The same known failure: #2 (open)");
 
@@ -140,11 +135,11 @@ async fn only_public_repositories_of_one_owner_are_searched_together() {
 async fn sync_resumes_reads_only_what_changed_and_exports() {
     let scene = Scene::new().await;
     scene.github.with(|repo| {
-        (1..=250).for_each(|number| {
-            _ = repo.back(300 - number, |repo| {
+        for number in 1..=250 {
+            repo.back(300 - number, |repo| {
                 repo.open("alice", &format!("Issue {number}"), "Text")
-            })
-        });
+            });
+        }
         repo.back(20, |repo| {
             repo.touch(3).issue["pull_request"] = json!({});
             repo.comment(2, "maint", "Duplicate of #1");
@@ -178,17 +173,13 @@ async fn sync_resumes_reads_only_what_changed_and_exports() {
             .unwrap(),
     )
     .unwrap();
+    assert_eq!(second["duplicate_of"], json!(1));
+    assert_eq!(second["answered"], json!(true));
     assert_eq!(
-        (&second["duplicate_of"], &second["answered"]),
-        (&json!(1), &json!(true))
+        scene.run("backtest all.jsonl --json").await.json().len(),
+        249
     );
-    assert_eq!(
-        (
-            scene.run("backtest all.jsonl --json").await.json().len(),
-            scene.writes()
-        ),
-        (249, 0)
-    );
+    assert_eq!(scene.writes(), 0);
 }
 
 #[tokio::test]
@@ -228,8 +219,15 @@ fn history() -> Desk {
         ("Install fails", ONLY_A_SYMPTOM),
         SAME_CRASH,
     ];
-    let issue = |(number, (title, body)): (i64, (&str, &str))| json!({ "number": number, "title": title, "body": body, "created_at": format!("2024-05-0{number}T10:00:00Z"), "duplicate_of": (number == 4).then_some(1) });
-    desk.write_lines("all.jsonl", (1..).zip(reports).map(issue));
+    let mut issues = Vec::new();
+    for (number, (title, body)) in (1..).zip(reports) {
+        let created_at = format!("2024-05-0{number}T10:00:00Z");
+        issues.push(
+            json!({ "number": number, "title": title, "body": body, "created_at": created_at }),
+        );
+    }
+    issues[3]["duplicate_of"] = json!(1);
+    desk.write_lines("all.jsonl", issues);
     desk
 }
 
@@ -238,14 +236,9 @@ fn a_backtest_reports_what_would_have_been_done() {
     let desk = history();
     insta::assert_snapshot!(desk.run("backtest all.jsonl").ok());
     let found = desk.run("backtest all.jsonl --json").json();
-    assert_eq!(
-        (
-            &found[0]["duplicates"],
-            &found[3]["duplicates"][0]["number"],
-            &found[3]["duplicates"][0]["suggested"]
-        ),
-        (&json!([]), &json!(1), &json!(true))
-    );
+    assert_eq!(found[0]["duplicates"], json!([]));
+    assert_eq!(found[3]["duplicates"][0]["number"], json!(1));
+    assert_eq!(found[3]["duplicates"][0]["suggested"], json!(true));
 }
 
 #[test]

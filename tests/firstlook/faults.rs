@@ -40,7 +40,8 @@ async fn a_write_that_landed_is_not_repeated() {
             .github
             .world()
             .count("POST /repos/acme/widget/issues/1/");
-        assert_eq!((requests, scene.posts(1).len()), (2, 1));
+        assert_eq!(requests, 2);
+        assert_eq!(scene.posts(1).len(), 1);
         scene
             .act(|repo| repo.edit(1, &NO_WORKERS.replace("4.2.12", "4.3.1")))
             .await;
@@ -63,14 +64,12 @@ async fn the_later_of_two_twins_is_deleted() {
         .github
         .with(|repo| repo.comment(1, BOT, first["body"].as_str().unwrap()));
     scene.say("alice", "Twice?").await;
+    assert_eq!(scene.posts(1).len(), 1);
     assert_eq!(
-        (
-            scene.posts(1).len(),
-            scene
-                .github
-                .with(|repo| repo.threads[&1].comments[0].clone())
-        ),
-        (1, first)
+        scene
+            .github
+            .with(|repo| repo.threads[&1].comments[0].clone()),
+        first
     );
 }
 
@@ -202,10 +201,8 @@ async fn missed_deliveries_are_caught_up_but_edited_commands_are_not() {
         .github
         .until(|world| has_post(2)(world) && !world.repos[0].reactions(1).is_empty())
         .await;
-    assert_eq!(
-        (scene.labels(1).concat(), scene.issue(1)["state"].clone()),
-        ("kind/bug".into(), "open".into())
-    );
+    assert_eq!(scene.labels(1).concat(), "kind/bug");
+    assert_eq!(scene.issue(1)["state"], "open");
 }
 
 #[tokio::test]
@@ -280,14 +277,9 @@ async fn broken_rules_leave_the_last_good_ones_and_are_reported_once() {
     scene.start().await;
     scene.act(|repo| repo.push_rules("[triage")).await;
     scene.open("No workers", NO_WORKERS).await;
-    assert_eq!(
-        (
-            scene.labels(3).len(),
-            scene.posts(3).len(),
-            scene.github.with(|repo| repo.threads.len())
-        ),
-        (2, 0, 3)
-    );
+    assert_eq!(scene.labels(3).len(), 2);
+    assert_eq!(scene.posts(3).len(), 0);
+    assert_eq!(scene.github.with(|repo| repo.threads.len()), 3);
 }
 
 /// `FAULT_ISSUES` and `FAULT_SEED` make it a long run. On PostgreSQL there are three replicas.
@@ -370,7 +362,7 @@ async fn under_every_fault_at_once_nothing_is_lost_or_doubled() {
         .await;
     let world = scene.github.world();
     let repo = &world.repos[0];
-    assert_eq!(world.count("DELETE"), 0, "a twin was posted and deleted");
+    assert_eq!(world.count("DELETE"), 0, "a post was repeated and deleted");
     for number in 1..=issues {
         let events = repo.threads[&number]
             .events

@@ -97,7 +97,7 @@ async fn the_reporters_reply_clears_needs_information_whoever_set_it() {
             .act(|repo| repo.comment(number, "alice", "Anyone?"))
             .await;
         scene
-            .act(|repo| repo.label(number, "maint", WAITING, true))
+            .act(|repo| repo.add_label(number, "maint", WAITING))
             .await;
         scene
             .act(|repo| repo.comment(number, "bob", "Same here"))

@@ -7,6 +7,7 @@ mod diagnose;
 mod duplicates;
 mod faults;
 mod labels;
+mod layers;
 mod maintainers;
 mod manners;
 mod operating;

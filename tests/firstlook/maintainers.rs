@@ -222,9 +222,10 @@ async fn on_the_pages_issue_text_stays_text() {
         .await
         .unwrap();
     assert_has(&played, "<mark>");
-    ["<script", "<img", "href=\"javascript"]
-        .iter()
-        .for_each(|live| assert_lacks(&(played.clone() + &waiting), live));
+    for live in ["<script", "<img", "href=\"javascript"] {
+        assert_lacks(&played, live);
+        assert_lacks(&waiting, live);
+    }
 }
 
 #[tokio::test]

@@ -38,10 +38,8 @@ async fn any_reply_ends_the_wait_and_it_asks_only_once() {
     scene
         .act(|repo| repo.edit(1, &format!("{ONLY_A_SYMPTOM}\nStill so.")))
         .await;
-    assert_eq!(
-        (scene.labels(1), scene.posts(1).len()),
-        (vec!["platform/aws".into()], 1)
-    );
+    assert_eq!(scene.labels(1), vec!["platform/aws"]);
+    assert_eq!(scene.posts(1).len(), 1);
 }
 
 #[tokio::test]
@@ -69,10 +67,8 @@ async fn requests_questions_and_other_subjects_get_no_comment() {
         )
         .await;
     assert_eq!([1, 2, 3, 4].map(|number| scene.posts(number).len()), [0; 4]);
-    assert_eq!(
-        (scene.labels(1), scene.labels(4)),
-        (vec!["platform/azure".into()], vec![])
-    );
+    assert_eq!(scene.labels(1), vec!["platform/azure"]);
+    assert!(scene.labels(4).is_empty());
 }
 
 #[tokio::test]
@@ -92,10 +88,8 @@ async fn collaborators_and_bots_get_labels_only() {
         scene
             .act(|repo| repo.open(login, "No workers", NO_WORKERS))
             .await;
-        assert_eq!(
-            (scene.labels(number).len(), scene.posts(number).len()),
-            (2, 0)
-        );
+        assert_eq!(scene.labels(number).len(), 2);
+        assert_eq!(scene.posts(number).len(), 0);
     }
     scene.say("triager", "/diagnose").await;
     assert_eq!(scene.posts(1).len(), 1);
@@ -156,12 +150,12 @@ async fn it_corrects_its_own_labels_and_never_a_persons() {
     assert_eq!(scene.labels(1), ["platform/gcp", "version/4.3"]);
 
     scene
-        .act(|repo| repo.label(1, "maint", "platform/gcp", false))
+        .act(|repo| repo.remove_label(1, "maint", "platform/gcp"))
         .await;
     scene.github.with(|repo| {
         [
-            repo.label(1, "maint", "version/4.3", false),
-            repo.label(1, "maint", "version/4.3", true),
+            repo.remove_label(1, "maint", "version/4.3"),
+            repo.add_label(1, "maint", "version/4.3"),
         ]
     });
     scene.new_database().await;
@@ -191,7 +185,8 @@ async fn a_finding_called_wrong_is_gone_for_good() {
     scene
         .act(|repo| repo.edit(1, "ERROR the widget wobbles again"))
         .await;
-    assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, 1));
+    assert_eq!(scene.labels(1).len(), 0);
+    assert_eq!(scene.posts(1).len(), 1);
     assert_eq!(
         scene.last_post(1),
         "<sub>firstlook · The finding was withdrawn.</sub>"
@@ -205,10 +200,8 @@ async fn off_silences_an_issue_until_a_collaborator_asks() {
     scene.say("maint", "/firstlook off").await;
     let writes = scene.writes();
     scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
-    assert_eq!(
-        (scene.writes(), scene.labels(1)),
-        (writes, vec!["platform/aws".into()])
-    );
+    assert_eq!(scene.writes(), writes);
+    assert_eq!(scene.labels(1), vec!["platform/aws"]);
     scene.say("alice", "/diagnose").await;
     assert_has(&scene.last_post(1), "turned firstlook off");
     scene.say("maint", "/diagnose").await;
@@ -301,11 +294,8 @@ async fn a_repository_chooses_how_much_is_done() {
     ] {
         let scene = Scene::serving(rules).await;
         scene.open("No workers", NO_WORKERS).await;
-        assert_eq!(
-            (scene.labels(1).len(), scene.posts(1).len()),
-            (labels, posts),
-            "{rules}"
-        );
+        assert_eq!(scene.labels(1).len(), labels, "{rules}");
+        assert_eq!(scene.posts(1).len(), posts, "{rules}");
     }
 }
 
@@ -339,10 +329,8 @@ async fn the_repositorys_templates_tell_its_words_from_the_reporters() {
                 .replace("support.", "support. 4.14.2"),
         )
         .await;
-    assert_eq!(
-        (scene.labels(1), scene.labels(2)),
-        (vec![], vec!["platform/azure".into(), "version/4.14".into()])
-    );
+    assert!(scene.labels(1).is_empty());
+    assert_eq!(scene.labels(2), vec!["platform/azure", "version/4.14"]);
 }
 
 #[tokio::test]
@@ -353,16 +341,15 @@ async fn off_outlives_the_database_also_without_a_comment_of_ours() {
     scene.new_database().await;
     scene.start().await;
     scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
-    assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, 0));
+    assert_eq!(scene.labels(1).len(), 0);
+    assert_eq!(scene.posts(1).len(), 0);
 }
 
 #[tokio::test]
 async fn a_label_that_a_command_removed_stays_off() {
     let scene = Scene::serving("[commands]\nprow = true").await;
     scene.open("Hello", "Only a greeting").await;
-    scene
-        .act(|repo| repo.label(1, "maint", WAITING, true))
-        .await;
+    scene.act(|repo| repo.add_label(1, "maint", WAITING)).await;
     scene.say("maint", "/remove-triage needs-information").await;
     scene.act(|repo| repo.edit(1, ONLY_A_SYMPTOM)).await;
     assert_eq!(scene.labels(1), ["platform/aws"]);

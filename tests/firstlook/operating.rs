@@ -23,14 +23,9 @@ async fn a_dry_run_logs_its_plans_and_leaves_no_command_for_later() {
             .unwrap(),
     )
     .unwrap();
-    assert_eq!(
-        (
-            line["span"]["issue"].as_str(),
-            line["span"]["delivery"].as_str(),
-            scene.writes()
-        ),
-        (Some("#1"), Some("d-1"), 0)
-    );
+    assert_eq!(line["span"]["issue"].as_str(), Some("#1"));
+    assert_eq!(line["span"]["delivery"].as_str(), Some("d-1"));
+    assert_eq!(scene.writes(), 0);
     assert_lacks(&log, SECRET);
 
     scene.desk.set("DRY_RUN", false);

@@ -125,8 +125,8 @@ proptest! {
     fn wrapping_and_spacing_do_not_hide_a_message(width in 40_usize..100, space in "[ \t]{1,3}") {
         let spaced: Vec<char> = format!("ERROR the step that makes the network ended with {}", &QUOTA_LINE[21..]).replace(' ', &space).chars().collect();
         let body = spaced.chunks(width).map(String::from_iter).collect::<Vec<_>>().join("\n");
-        let rehearsal = Preview::new(&Issue { body, ..Issue::default() }, None, &PACK, &Templates::default());
-        prop_assert_eq!(rehearsal.diagnosis.findings.len(), 1);
+        let preview = Preview::new(&Issue { body, ..Issue::default() }, None, &PACK, &Templates::default());
+        prop_assert_eq!(preview.diagnosis.findings.len(), 1);
     }
 
     #[test]
@@ -145,7 +145,7 @@ proptest! {
         static COMMON: LazyLock<Stack> = LazyLock::new(|| Stack::operator(Layer::parse(RulesText::new("r", ""), |_| unreachable!()).unwrap()).unwrap());
         match Layer::parse(source, |_| unreachable!()).and_then(|layer| Rules::compile(&COMMON.overlaid(layer)?)) {
             Ok(rules) => prop_assert!(archive::scan("a", text.as_bytes(), &rules).logs.len() <= 1),
-            Err(problems) => prop_assert!(problems.0[0].line >= 1),
+            Err(problems) => prop_assert!(problems.to_string().contains("bad pattern"), "{}", problems),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The rule language, and `rules check`.
 
+use firstlook::rules::{Rules, layers::Stack};
 use serde_json::json;
 
 use crate::support::{Desk, assert_has, assert_lacks};
@@ -44,9 +45,16 @@ fn desk() -> Desk {
     desk
 }
 
+fn pack() -> Rules {
+    Rules::compile(&Stack::pack()).unwrap()
+}
+
 #[test]
 fn the_pack_passes_its_own_check_with_an_example_for_each_signature() {
-    assert_has(&Desk::new().run("rules check").ok(), "ok: 92 signatures");
+    assert_has(
+        &Desk::new().run("rules check").ok(),
+        &format!("ok: {} signatures", pack().signatures.len()),
+    );
     // From disk, every regex is compiled too.
     Desk::new()
         .run(concat!(
@@ -55,7 +63,7 @@ fn the_pack_passes_its_own_check_with_an_example_for_each_signature() {
             "/rules.toml"
         ))
         .ok();
-    let pack = firstlook::rules::Rules::compile(&firstlook::rules::layers::Stack::pack()).unwrap();
+    let pack = pack();
     for probe in &pack.probes {
         let pattern = &probe.pattern;
         assert_eq!(pattern.verify(), Ok(()), "{}", pattern.source);
@@ -176,7 +184,7 @@ fn a_repositorys_file_is_laid_over_the_pack() {
     );
     assert_has(
         &desk.run("rules check .github/firstlook.toml").ok(),
-        "92 signatures",
+        &format!("{} signatures", pack().signatures.len()),
     );
 }
 

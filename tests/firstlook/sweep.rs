@@ -39,7 +39,7 @@ async fn sweep_after(scene: &Scene, days: i64) -> String {
 }
 
 #[tokio::test]
-async fn accident_10_a_whole_cycle_a_revival_and_a_second_cycle() {
+async fn a_whole_cycle_a_revival_and_a_second_cycle() {
     let scene = scene_with(ON).await;
     scene.github.with(|repo| answered(repo, 0));
     for (days, labels, posts) in [
@@ -49,10 +49,8 @@ async fn accident_10_a_whole_cycle_a_revival_and_a_second_cycle() {
         (2, "lifecycle/rotten", 2),
     ] {
         sweep_after(&scene, days).await;
-        assert_eq!(
-            (scene.labels(1).concat().as_str(), scene.posts(1).len()),
-            (labels, posts)
-        );
+        assert_eq!(scene.labels(1).concat().as_str(), labels);
+        assert_eq!(scene.posts(1).len(), posts);
     }
     scene
         .github
@@ -82,13 +80,13 @@ async fn accident_10_a_whole_cycle_a_revival_and_a_second_cycle() {
 }
 
 #[tokio::test]
-async fn accident_6_it_closes_as_not_planned_and_says_who_can_reopen() {
+async fn it_closes_as_not_planned_and_says_who_can_reopen() {
     let scene = scene_with(&format!("{ON}[commands]\nprow = true")).await;
     scene.github.with(|repo| {
         answered(repo, 400);
         repo.labels.push("lifecycle/rotten".into());
         repo.back(31, |repo| {
-            repo.label(1, "prow[bot]", "lifecycle/rotten", true)
+            repo.add_label(1, "prow[bot]", "lifecycle/rotten")
         });
         repo.comment(1, "prow[bot]", "Beep")
     });
@@ -104,10 +102,10 @@ async fn accident_6_it_closes_as_not_planned_and_says_who_can_reopen() {
 async fn it_shows_what_it_would_do_and_whom_it_spares() {
     let scene = scene_with(ON).await;
     scene.github.with(|repo| {
-        (1..=10).for_each(|_| _ = answered(repo, 1000));
+        for _ in 0..10 { answered(repo, 1000); }
         repo.back(999, |repo| {
-            repo.label(2, "maint", "lifecycle/frozen", true);
-            repo.label(3, "maint", "lifecycle/active", true);
+            repo.add_label(2, "maint", "lifecycle/frozen");
+            repo.add_label(3, "maint", "lifecycle/active");
             repo.touch(4).issue["assignees"] = json!([user("maint")]);
             repo.touch(5).issue["milestone"] = json!({ "title": "Next" });
             repo.event(6, "maint", json!({ "event": "pinned" }));
@@ -158,7 +156,7 @@ async fn our_own_request_never_starts_the_clock_but_a_maintainers_label_does() {
     scene.open("Install fails", ONLY_A_SYMPTOM).await;
     scene.github.with(|repo| {
         repo.open("bob", "Odd", "Very odd");
-        repo.label(2, "maint", "triage/needs-information", true);
+        repo.add_label(2, "maint", "triage/needs-information");
         answered(repo, 0)
     });
     sweep_after(&scene, 91).await;
@@ -177,20 +175,13 @@ async fn it_can_stand_in_for_actions_stale_and_is_capped_oldest_first() {
         [61, 70].map(|days| repo.back(days, |repo| repo.open("alice", "It breaks", "Help")))
     });
     assert_has(&sweep_after(&scene, 0).await, "1 left for the next run");
-    assert_eq!(
-        (scene.labels(1).len(), scene.labels(2)),
-        (0, vec!["Stale".into()])
-    );
+    assert_eq!(scene.labels(1).len(), 0);
+    assert_eq!(scene.labels(2), vec!["Stale"]);
     assert_lacks(&scene.posts(2)[0], "\n/");
     sweep_after(&scene, 8).await;
     sweep_after(&scene, 0).await;
-    assert_eq!(
-        (
-            scene.labels(2).concat(),
-            scene.issue(2)["state_reason"].clone()
-        ),
-        ("Staleexpired".into(), "completed".into())
-    );
+    assert_eq!(scene.labels(2), ["Stale", "expired"]);
+    assert_eq!(scene.issue(2)["state_reason"], "completed");
     assert_eq!(scene.posts(2).len(), 1);
 }
 
@@ -204,15 +195,20 @@ async fn the_service_sweeps_by_itself_and_a_reply_revives_at_once() {
         .until(|world| !world.repos[0].labels_of(1).is_empty())
         .await;
     scene.say("bob", "I have this too").await;
-    assert_eq!((scene.labels(1).len(), scene.posts(1).len()), (0, 1));
+    assert_eq!(scene.labels(1).len(), 0);
+    assert_eq!(scene.posts(1).len(), 1);
 }
 
 #[tokio::test]
 async fn ten_thousand_issues_with_nothing_due_cost_a_handful_of_requests() {
     let scene = scene_with(ON).await;
     scene.github.with(|repo| {
-        (0..9_700).for_each(|_| _ = repo.back(400, |repo| repo.open("alice", "Old", "")));
-        (0..300).for_each(|_| _ = answered(repo, 10));
+        for _ in 0..9_700 {
+            repo.back(400, |repo| repo.open("alice", "Old", ""));
+        }
+        for _ in 0..300 {
+            answered(repo, 10);
+        }
     });
     scene.run("sync acme/widget").await.ok();
     scene.github.world().requests.clear();
@@ -271,7 +267,7 @@ async fn an_edit_counts_although_something_else_happened_later() {
     scene.github.with(|repo| {
         answered(repo, 200);
         repo.back(190, |repo| repo.edit(1, "Version 4.2"));
-        repo.back(180, |repo| repo.label(1, "prow[bot]", "kind/bug", true));
+        repo.back(180, |repo| repo.add_label(1, "prow[bot]", "kind/bug"));
     });
     assert_has(
         &sweep_after(&scene, 0).await,
@@ -312,13 +308,13 @@ async fn stale_comes_off_an_issue_that_is_accepted_or_fixed() {
     sweep_after(&scene, 0).await;
     scene.start().await;
     scene
-        .act(|repo| repo.label(1, "maint", "triage/accepted", true))
+        .act(|repo| repo.add_label(1, "maint", "triage/accepted"))
         .await;
     scene
         .act(|repo| repo.set_state(2, "maint", "closed", "completed".into()))
         .await;
     scene
-        .act(|repo| repo.label(3, "maint", "kind/bug", true))
+        .act(|repo| repo.add_label(3, "maint", "kind/bug"))
         .await;
     assert_eq!(scene.labels(1), ["triage/accepted"]);
     assert!(scene.labels(2).is_empty());

@@ -128,7 +128,8 @@ async fn repeated_and_reordered_deliveries_and_a_restart_leave_one_comment() {
     scene.new_database().await;
     scene.start().await;
     scene.deliver(&edited).await;
-    assert_eq!((scene.posts(1).len(), scene.writes()), (1, writes));
+    assert_eq!(scene.posts(1).len(), 1);
+    assert_eq!(scene.writes(), writes);
 }
 
 #[tokio::test]
@@ -161,10 +162,8 @@ async fn with_a_persons_token_their_own_comments_are_still_theirs() {
     scene.say("maint", "/diagnose").await;
     scene.act(|repo| repo.edit(1, NO_WORKERS)).await;
     let comments = scene.github.with(|repo| repo.threads[&1].comments.clone());
-    assert_eq!(
-        (comments.len(), comments[0]["body"].as_str()),
-        (2, Some("/diagnose"))
-    );
+    assert_eq!(comments.len(), 2);
+    assert_eq!(comments[0]["body"].as_str(), Some("/diagnose"));
 }
 
 #[tokio::test]
@@ -200,7 +199,8 @@ async fn a_live_issue_is_written_to_only_with_apply() {
         .run("diagnose https://github.com/acme/widget/issues/1 --apply")
         .await
         .ok();
-    assert_eq!((scene.posts(1).len(), scene.labels(1).len()), (1, 2));
+    assert_eq!(scene.posts(1).len(), 1);
+    assert_eq!(scene.labels(1).len(), 2);
     assert_has(
         &scene.run("diagnose acme/widget#1 --apply").await.ok(),
         "Nothing to change",

@@ -28,7 +28,10 @@ pub(super) fn run(
         Verb::ListCommands => list_commands(draft, invocation),
         Verb::Duplicate => close_as_duplicate(draft, invocation)?,
         Verb::Close => draft.close(close_reason(&invocation.line.arguments)?, None),
-        Verb::Reopen => lifecycle::reopen(draft),
+        Verb::Reopen => {
+            invocation.results.duplicate_of = None;
+            lifecycle::reopen(draft);
+        }
         Verb::SetLifecycle => labels::set_lifecycle(draft, invocation)?,
         Verb::RemoveLifecycle => labels::remove_lifecycle(draft, invocation)?,
         Verb::AddPrefixedLabels => labels::change_prefixed(draft, invocation, Change::Add)?,

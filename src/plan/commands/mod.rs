@@ -11,7 +11,7 @@ pub(super) use self::invocation::{CommandResults, Deferred, Demand};
 use self::invocation::{Invocation, PostRun, Refusal};
 use super::{
     acknowledgement::Acknowledgement,
-    draft::{DAY, Draft},
+    draft::{DAY, Draft, Step},
     memory::CommandUse,
     situation::{GivenCommand, PendingCommands, Situation},
 };
@@ -90,6 +90,8 @@ pub(super) fn run_all(draft: &mut Draft) -> CommandResults {
         if run.demand == Demand::Routine {
             draft.acknowledge(run.acknowledgement);
         } else {
+            // A post that asks for a diagnosis, or withdraws one, is acknowledged once that is written.
+            draft.steps.push(Step::Defer(pending.post));
             results.deferred.push(Deferred {
                 acknowledgement: run.acknowledgement,
                 demand: run.demand,
@@ -208,7 +210,36 @@ fn describe_refusal(line: &str, refusal: &Refusal, rules: &Rules) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::testing::Case;
+    use crate::plan::{
+        action::{Action, ActionResult},
+        situation::Occasion,
+        testing::{CAUSE, Case},
+    };
+
+    #[test]
+    fn what_github_refuses_is_told_to_the_one_who_asked_for_it() {
+        let case = Case::new(CAUSE)
+            .rules("[commands]\nprow = true")
+            .reply("alice", "/diagnose\n/assign")
+            .reply("bob", "/kind bug");
+        let plan = case.plan(Occasion::Changed);
+        let mut execution = plan.start();
+        let mut replies = Vec::new();
+        while let Some(action) = execution.next_action() {
+            replies.extend(
+                action
+                    .body()
+                    .and_then(|body| body.split_once('@'))
+                    .map(|(_, reply)| reply.to_owned()),
+            );
+            let result = match action {
+                Action::Assign { .. } => ActionResult::Refused("No.".into()),
+                _ => ActionResult::Done,
+            };
+            execution.record(&action, result);
+        }
+        assert_eq!(replies, ["alice No."]);
+    }
 
     #[test]
     fn commands_are_run_or_refused_by_the_senders_rank() {

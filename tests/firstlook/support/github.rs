@@ -471,11 +471,13 @@ impl Call<'_> {
         let reaction = (comment, self.login().into(), text(&self.body["content"]));
         if self.method == "POST" && !thread.reactions.contains(&reaction) {
             thread.reactions.push(reaction);
-            thread
+            if let Some(reacted_to) = thread
                 .comments
                 .iter_mut()
-                .filter(|other| other["id"] == comment)
-                .for_each(|other| other["reactions"]["total_count"] = 1.into());
+                .find(|other| other["id"] == comment)
+            {
+                reacted_to["reactions"]["total_count"] = 1.into();
+            }
         }
         ok(thread
             .reactions
@@ -519,13 +521,13 @@ impl Call<'_> {
                         repo.labels.contains(&name),
                         "{name} would be created grey, by accident"
                     );
-                    repo.label(number, login, &name, true);
+                    repo.add_label(number, login, &name);
                 }
             }
             ("DELETE", ["labels", name])
                 if repo.labels_of(number).iter().any(|label| label == name) =>
             {
-                drop(repo.label(number, login, name, false))
+                drop(repo.remove_label(number, login, name))
             }
             ("PATCH", []) if self.body["title"].is_string() => {
                 repo.touch(number).issue["title"] = self.body["title"].clone();
@@ -556,16 +558,11 @@ impl Call<'_> {
                     .iter()
                     .filter(|user| !named.contains(&text(&user["login"])))
                     .cloned();
-                let assignees = kept
-                    .chain(
-                        named
-                            .iter()
-                            .filter(may_be_assigned)
-                            .filter(|_| method == "POST")
-                            .map(|name| user(name)),
-                    )
-                    .collect();
-                repo.touch(number).issue["assignees"] = assignees;
+                let mut assignees: Vec<Value> = kept.collect();
+                if method == "POST" {
+                    assignees.extend(named.iter().filter(may_be_assigned).map(|name| user(name)));
+                }
+                repo.touch(number).issue["assignees"] = assignees.into();
             }
             _ => return refusal(404, "Not Found"),
         }

@@ -209,21 +209,37 @@ impl Repo {
         self.touch(number).events.push(event);
     }
 
-    pub fn label(&mut self, number: i64, login: &str, name: &str, is_on: bool) -> Delivery {
+    pub fn add_label(&mut self, number: i64, login: &str, name: &str) -> Delivery {
         let mut labels = self.labels_of(number);
-        let action = if is_on { "labeled" } else { "unlabeled" };
-        if labels.iter().any(|label| label == name) != is_on {
-            labels.retain(|label| label != name);
-            labels.extend(is_on.then(|| name.into()));
-            self.touch(number).issue["labels"] =
-                labels.iter().map(|name| json!({ "name": name })).collect();
+        if !labels.iter().any(|label| label == name) {
+            labels.push(name.into());
+            self.set_labels(number, &labels);
             self.event(
                 number,
                 login,
-                json!({ "event": action, "label": { "name": name } }),
+                json!({ "event": "labeled", "label": { "name": name } }),
             );
         }
-        self.delivery("issues", action, number, login)
+        self.delivery("issues", "labeled", number, login)
+    }
+
+    pub fn remove_label(&mut self, number: i64, login: &str, name: &str) -> Delivery {
+        let mut labels = self.labels_of(number);
+        if let Some(position) = labels.iter().position(|label| label == name) {
+            labels.remove(position);
+            self.set_labels(number, &labels);
+            self.event(
+                number,
+                login,
+                json!({ "event": "unlabeled", "label": { "name": name } }),
+            );
+        }
+        self.delivery("issues", "unlabeled", number, login)
+    }
+
+    fn set_labels(&mut self, number: i64, labels: &[String]) {
+        self.touch(number).issue["labels"] =
+            labels.iter().map(|name| json!({ "name": name })).collect();
     }
 
     pub fn set_state(&mut self, number: i64, login: &str, state: &str, reason: Value) -> Delivery {
