@@ -88,7 +88,7 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     for tracker in Tracker::all(&settings.trackers)? {
         list.add(
             &tracker.name(),
-            tracker.check().await,
+            check_tracker(&tracker, settings).await,
             "Check its kind, url and product in the settings; it must answer without a login.",
         );
     }
@@ -132,6 +132,7 @@ fn check_rules(setup: &Setup) -> CheckResult {
 async fn check_database(settings: &Settings) -> CheckResult {
     let url = settings.database_url();
     let store = Store::open(&url).await?;
+    store.check_integrity().await?;
     store.check().await?;
     let parked = store.parked_jobs().await?.len();
     ensure!(
@@ -144,6 +145,20 @@ async fn check_database(settings: &Settings) -> CheckResult {
     } else {
         "it takes writes".into()
     })
+}
+
+async fn check_tracker(tracker: &Tracker, settings: &Settings) -> CheckResult {
+    let mut found = tracker.check().await?;
+    // The database has a check of its own.
+    if tracker.is_synced()
+        && let Ok(store) = Store::open(&settings.database_url()).await
+    {
+        found += &format!(
+            "; {} stored",
+            count(store.history_size(tracker.source_id()).await?, "bug")
+        );
+    }
+    Ok(found)
 }
 
 fn github_with_credentials(settings: &Settings) -> anyhow::Result<GitHub> {
@@ -254,7 +269,7 @@ async fn check_repositories(list: &mut Checklist<impl Write>, setup: &Setup) -> 
         list.add(
             name,
             check_repository(&engine, name).await,
-            "The credentials must reach the repository, and its .github/firstlook.toml must pass `rules check`.",
+            "The credentials must write the repository's issues and read its contents, and its .github/firstlook.toml must pass `rules check`.",
         );
     }
     Ok(())
@@ -262,14 +277,28 @@ async fn check_repositories(list: &mut Checklist<impl Write>, setup: &Setup) -> 
 
 async fn check_repository(engine: &Engine, name: &str) -> CheckResult {
     let source = engine.sources.named(name).await?;
+    // GitHub tells a person's role in the repository. For an App's token it says no to everything.
+    let me = engine.github.me().await?;
+    if !me.is_bot(&[])
+        && engine
+            .github
+            .api(&source)?
+            .repository()
+            .await?
+            .forbids_triage()
+    {
+        bail!("{} may not set labels there", me.login);
+    }
     let config = engine.configs.get(&source).await?;
     ensure!(
         config.problems().is_empty(),
         "{}",
         config.problems().join("; ")
     );
+    let stored = engine.store.history_size(source.id).await?;
     Ok(format!(
-        "{} in force",
-        count(config.rules.signatures.len(), "signature")
+        "{} in force; {} stored",
+        count(config.rules.signatures.len(), "signature"),
+        count(stored, "issue")
     ))
 }

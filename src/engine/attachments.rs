@@ -130,9 +130,11 @@ impl AttachmentReader {
             token = self.github.token(source.access).await?;
         }
         let name = file_name(url, &rules);
-        let _permit = self.scan_permits.acquire().await?;
+
         match self.downloads.open(url, token).await {
             Ok(reader) => {
+                // This comes after the answer, so that a host that hangs holds up no other issue.
+                let _permit = self.scan_permits.acquire().await?;
                 Ok(
                     tokio::task::spawn_blocking(move || archive::scan(&name, reader, &rules))
                         .await?,

@@ -26,6 +26,8 @@ use crate::{
 
 /// How long a change can go unnoticed when its delivery is lost.
 const FRESH_FOR: Duration = Duration::from_secs(600);
+/// The same where no issue has changed. Reading a configuration costs a request for each file that is not there.
+pub(super) const IDLE_FOR: Duration = Duration::from_hours(24);
 const MOST_INCLUDES: usize = 50;
 
 /// The text of a repository's rules file and of those that it includes, by path.
@@ -103,12 +105,12 @@ impl Config {
         self.trouble.as_ref().map_or(&[], RulesTrouble::messages)
     }
 
-    fn is_current_for(&self, source: &Source) -> bool {
+    fn is_current_for(&self, source: &Source, greatest_age: Duration) -> bool {
         let is_reached_alike =
             self.source.name == source.name && self.source.access == source.access;
         is_reached_alike
             && self.source.revision >= source.revision
-            && self.read_at.elapsed() < FRESH_FOR
+            && self.read_at.elapsed() < greatest_age
     }
 
     pub(super) async fn labels(&self, freshness: Freshness) -> anyhow::Result<RepositoryLabels> {
@@ -186,9 +188,22 @@ impl Configs {
     }
 
     pub async fn get(&self, source: &Source) -> anyhow::Result<Arc<Config>> {
+        self.get_within(source, FRESH_FOR).await
+    }
+
+    /// For a timer that decides only whether there is work. What it leads to reads the configuration again.
+    pub async fn get_for_timer(&self, source: &Source) -> anyhow::Result<Arc<Config>> {
+        self.get_within(source, IDLE_FOR).await
+    }
+
+    async fn get_within(
+        &self,
+        source: &Source,
+        greatest_age: Duration,
+    ) -> anyhow::Result<Arc<Config>> {
         let mut cached = self.cache.lock(source.id).await;
         if let Some(config) = &*cached
-            && config.is_current_for(source)
+            && config.is_current_for(source, greatest_age)
         {
             return Ok(config.clone());
         }

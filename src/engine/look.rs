@@ -1,8 +1,9 @@
 //! One look at one issue: read it as it is now, plan, and write the difference.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
+use tokio::task::block_in_place;
 
 use super::{
     attachments::{AttachedTo, AttachmentReader},
@@ -56,7 +57,8 @@ impl Triager {
     pub async fn look(&self, look: Look<'_>, writes: Writes) -> anyhow::Result<Option<Looked>> {
         let source = look.source;
 
-        // Read.
+        // Read, unless the plan would have to wait so long that it would be made again.
+        self.writer.check_turn_is_near(source, writes).await?;
         let config = self.configs.get(source).await?;
         let Some(situation) = self.threads.read(look, &config).await? else {
             return Ok(None);
@@ -66,7 +68,7 @@ impl Triager {
             .await?;
 
         // Plan.
-        let plan = plan::plan(&situation, &examined.examination);
+        let plan = block_in_place(|| plan::plan(&situation, &examined.examination));
 
         // Apply.
         let was_applied = self
@@ -93,7 +95,7 @@ impl Triager {
     /// Opens an issue about a repository's rules, if they have newly broken.
     pub async fn report_broken_rules(&self, source: &Source) -> anyhow::Result<()> {
         self.writer
-            .report_broken_rules(source, &*self.configs.get(source).await?)
+            .report_broken_rules(source, &*self.configs.get_for_timer(source).await?)
             .await
     }
 
@@ -105,9 +107,11 @@ impl Triager {
         situation: &Situation<'_>,
     ) -> anyhow::Result<Examined<'a>> {
         let thread = &situation.thread;
-        let to_read = plan::reading_list(situation);
-        let mut report = report_of_posts(thread, &to_read, config);
-        let mut secrets = secrets_in_posts(thread, &to_read, config);
+        let to_read = block_in_place(|| plan::reading_list(situation));
+        // Long work on text moves the runtime's other tasks to another thread first.
+        let own_words = block_in_place(|| thread.own_words());
+        let mut report = block_in_place(|| report_of_posts(thread, &own_words, &to_read, config));
+        let mut secrets = block_in_place(|| secrets_in_posts(&own_words, &to_read, config));
 
         let issue = AttachedTo {
             source,
@@ -134,7 +138,8 @@ impl Triager {
                 record,
             });
         }
-        let diagnosis = Diagnosis::of(&report, &config.rules, &to_read.withdrawn);
+        let diagnosis =
+            block_in_place(|| Diagnosis::of(&report, &config.rules, &to_read.withdrawn));
         let mut record = IssueRecord::new(&thread.issue, &report, &diagnosis);
         record.summary.withdrawn = to_read.withdrawn;
         let references = self.references.find(source, &record, &diagnosis).await?;
@@ -197,7 +202,12 @@ impl Triager {
 }
 
 /// The title, the body and the reporter's comments.
-fn report_of_posts(thread: &Thread, to_read: &ReadingList, config: &Config) -> Report {
+fn report_of_posts(
+    thread: &Thread,
+    own_words: &HashMap<PostId, String>,
+    to_read: &ReadingList,
+    config: &Config,
+) -> Report {
     let mut report = Report::of(&thread.issue, &config.rules, &config.templates);
     for post in &to_read.report_posts {
         if let PostId::Comment(id) = post.id
@@ -205,7 +215,7 @@ fn report_of_posts(thread: &Thread, to_read: &ReadingList, config: &Config) -> R
         {
             report.add_post(
                 PostKind::Comment(id),
-                &thread.own_words(post),
+                &own_words[&post.id],
                 &config.rules,
                 &config.templates,
             );
@@ -214,12 +224,16 @@ fn report_of_posts(thread: &Thread, to_read: &ReadingList, config: &Config) -> R
     report
 }
 
-fn secrets_in_posts(thread: &Thread, to_read: &ReadingList, config: &Config) -> SecretsByPost {
+fn secrets_in_posts(
+    own_words: &HashMap<PostId, String>,
+    to_read: &ReadingList,
+    config: &Config,
+) -> SecretsByPost {
     let mut found = SecretsByPost::new();
     for post in &to_read.posts_to_check {
         found.insert(
             post.id,
-            secrets::redact(&thread.own_words(post), &config.rules).probes,
+            secrets::redact(&own_words[&post.id], &config.rules).probes,
         );
     }
     found

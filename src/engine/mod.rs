@@ -13,6 +13,7 @@ mod situation;
 pub mod sources;
 pub mod sweep;
 pub mod sync;
+pub mod write_queues;
 mod writer;
 
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use self::{
     attachments::AttachmentReader, config::Configs, indexes::Indexes, journal::Journal,
     look::Triager, references::ReferenceFinder, situation::ThreadReader, sources::Sources,
-    sweep::Sweeper, sync::Syncer, writer::Writer,
+    sweep::Sweeper, sync::Syncer, write_queues::WriteQueues, writer::Writer,
 };
 use crate::{
     duplicates::model::Model,
@@ -37,6 +38,7 @@ pub struct Engine {
     pub github: Arc<GitHub>,
     pub metrics: Arc<Metrics>,
     pub journal: Arc<Journal>,
+    pub write_queues: Arc<WriteQueues>,
     pub sources: Arc<Sources>,
     pub configs: Arc<Configs>,
     pub syncer: Arc<Syncer>,
@@ -52,6 +54,7 @@ impl Engine {
         let store = Store::open(&settings.database_url()).await?;
         let metrics = Arc::new(Metrics::default());
         let journal = Arc::new(Journal::default());
+        let write_queues = Arc::new(WriteQueues::default());
         let trackers = Tracker::all(&settings.trackers)?;
 
         let sources = Arc::new(Sources {
@@ -91,6 +94,7 @@ impl Engine {
                 github: github.clone(),
                 metrics: metrics.clone(),
                 journal: journal.clone(),
+                queues: write_queues.clone(),
                 writes_per_minute: settings.github.writes_per_minute,
                 is_dry_run: settings.dry_run,
             },
@@ -107,6 +111,7 @@ impl Engine {
             github,
             metrics,
             journal,
+            write_queues,
             sources,
             configs,
             syncer,

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// The most that all trackers together may delay a comment.
-const TRACKER_PATIENCE: Duration = Duration::from_millis(1500);
+const TRACKER_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct ReferenceFinder {
     pub store: Store,
@@ -163,7 +163,10 @@ impl ReferenceFinder {
                 state: Some(state),
                 ..link
             }),
-            BugLookup::TrackerUnavailable => Some(link),
+            BugLookup::TrackerUnavailable => Some(Related {
+                title: String::new(),
+                ..link
+            }),
             BugLookup::Restricted => {
                 // If this fails, the next issue that is like the bug tries again.
                 self.store

@@ -60,6 +60,7 @@ impl Sources {
                 name: tracker.name(),
                 access: Access::Token,
                 is_private: false,
+                takes_issues: true,
             };
             sources.push(self.store.watch_source(&details).await?);
         }

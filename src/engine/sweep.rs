@@ -99,7 +99,7 @@ impl QuietIssue {
 impl Sweeper {
     /// Changes nothing on GitHub. The history must be synced first.
     pub async fn survey(&self, source: &Source, now: Timestamp) -> anyhow::Result<Survey> {
-        let config = self.configs.get(source).await?;
+        let config = self.configs.get_for_timer(source).await?;
         let limit = config.rules.sweep.limit;
         let knows_activity = self.syncer.knows_activity(source).await?;
         let as_candidate =

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    config::{Config, Configs},
+    config::{Config, Configs, IDLE_FOR},
     indexes::Indexes,
     sources::Sources,
 };
@@ -63,6 +63,8 @@ struct Cursor {
     next: Option<String>,
     /// Some pass has reached the end.
     has_finished: bool,
+    /// When the last pass of a sync over the issues began.
+    synced_at: Option<Timestamp>,
 }
 
 impl Cursor {
@@ -77,7 +79,11 @@ impl Cursor {
         start: Option<Timestamp>,
     ) -> github::Result<Vec<T>> {
         let first = T::first_page(api, start);
-        let page = match api.page(self.next.as_ref().unwrap_or(&first)).await {
+        let read = match &self.next {
+            Some(next) => api.page(next).await,
+            None => api.poll(&first).await,
+        };
+        let page = match read {
             // A stored link can outlive its cursor or the repository's name.
             Err(github::Error::Refused { status: 422, .. } | github::Error::Moved { .. })
                 if self.is_under_way() =>
@@ -152,6 +158,31 @@ impl Syncer {
         }
     }
 
+    /// Says whether the catch-up has seen no change since the last sync, so that another can be left out.
+    pub async fn skip_if_idle(&self, source: &Source) -> anyhow::Result<bool> {
+        let issues: Cursor = self.store.note(source.id, Note::IssuesCursor).await?;
+        let comments: Cursor = self.store.note(source.id, Note::CommentsCursor).await?;
+        let catch_up: Cursor = self.store.note(source.id, Note::CatchUpCursor).await?;
+        let Some(synced_at) = issues.synced_at else {
+            return Ok(false);
+        };
+        // The catch-up sees only what has changed since the first sight.
+        let is_after_last_change = synced_at > source.first_seen
+            && catch_up
+                .since
+                .is_none_or(|since| synced_at > since + LIST_LAG);
+        let is_idle = comments.has_finished
+            && !issues.is_under_way()
+            && !comments.is_under_way()
+            && is_after_last_change
+            && synced_at + IDLE_FOR > Timestamp::now();
+        if is_idle {
+            let knowledge = Knowledge::from(&*self.configs.get_for_timer(source).await?);
+            self.rediagnose_if_rules_changed(source, &knowledge).await?;
+        }
+        Ok(is_idle)
+    }
+
     /// A pass reads all issues that changed, then all comments that did.
     async fn step_repository(&self, source: &Source) -> anyhow::Result<SyncProgress> {
         let api = self.github.api(source)?;
@@ -161,6 +192,9 @@ impl Syncer {
         let mut numbers = Vec::new();
         if !comments_cursor.is_under_way() {
             let mut cursor: Cursor = self.store.note(source.id, Note::IssuesCursor).await?;
+            if !cursor.is_under_way() {
+                cursor.synced_at = Some(Timestamp::now());
+            }
             let mut issues: Vec<Issue> = cursor.read_on(&api, cursor.since).await?;
             issues.retain(|issue| !issue.is_pull_request());
             numbers = issues.iter().map(|issue| issue.number).collect();

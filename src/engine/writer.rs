@@ -8,6 +8,7 @@ use super::{
     config::{Config, RulesTrouble},
     journal::Journal,
     situation::posts_with_commands,
+    write_queues::WriteQueues,
 };
 use crate::{
     github::{
@@ -44,6 +45,7 @@ pub(super) struct Writer {
     pub github: Arc<GitHub>,
     pub metrics: Arc<Metrics>,
     pub journal: Arc<Journal>,
+    pub queues: Arc<WriteQueues>,
     pub writes_per_minute: u32,
     pub is_dry_run: bool,
 }
@@ -71,7 +73,27 @@ impl Writer {
         Ok(true)
     }
 
-    fn only_logs(&self, config: &Config) -> bool {
+    /// Fails if a write could not go soon.
+    pub async fn check_turn_is_near(&self, source: &Source, writes: Writes) -> anyhow::Result<()> {
+        let Writes::Paced(priority) = writes else {
+            return Ok(());
+        };
+        // The turn is reserved in a copy of the pace, which is not saved.
+        let mut pace = self.store.pace(source.access).await?;
+        if let Turn::Postpone(time) = pace.reserve(
+            Timestamp::now().as_millisecond(),
+            self.writes_per_minute,
+            priority,
+        ) {
+            return Err(github::Error::HeldBack {
+                until: Timestamp::from_millisecond(time)?,
+            }
+            .into());
+        }
+        Ok(())
+    }
+
+    pub fn only_logs(&self, config: &Config) -> bool {
         self.is_dry_run || config.rules.triage.mode == Mode::Shadow
     }
 
@@ -107,7 +129,11 @@ impl Writer {
         let number = situation.thread.issue.number;
         let mut execution = plan.start();
         let mut saved_memory = None;
+        let mut place_in_queue = None;
         while let Some(action) = execution.next_action() {
+            if place_in_queue.is_none() {
+                place_in_queue = Some(self.queues.enter(source.access).await);
+            }
             // The memory is saved before each write, since we may not live to see its answer.
             if saved_memory.as_ref() != Some(execution.memory()) {
                 self.store
@@ -119,6 +145,7 @@ impl Writer {
             let result = self.perform(source, config, number, &action).await?;
             execution.record(&action, result);
         }
+        drop(place_in_queue);
         self.save_final_memory(source, situation, execution.memory())
             .await?;
         for post in posts_with_commands(situation) {

@@ -22,12 +22,10 @@ impl GraphQl {
             .trim_end_matches("/v3")
             .to_owned();
         url.set_path(&format!("{base}/graphql"));
-        let http = reqwest::Client::builder()
-            .user_agent("firstlook")
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(settings.timeout())
-            .build()?;
-        Ok(Self { http, url })
+        Ok(Self {
+            http: super::http_client(settings)?,
+            url,
+        })
     }
     /// The query's `data`, which is null when there is no answer.
     async fn query(&self, token: &SecretString, query: &str, variables: Value) -> Value {

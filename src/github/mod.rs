@@ -55,12 +55,7 @@ struct Installation {
 }
 
 fn octocrab(settings: &GitHubSettings) -> anyhow::Result<Octocrab> {
-    let timeout = Some(settings.timeout());
-    let builder = Octocrab::builder()
-        .base_uri(settings.api_url()?.as_str())?
-        .set_connect_timeout(timeout)
-        .set_read_timeout(timeout)
-        .set_write_timeout(timeout);
+    let builder = Octocrab::builder().base_uri(settings.api_url()?.as_str())?;
     let builder = match (settings.app_id, &settings.private_key_file, &settings.token) {
         (Some(id), Some(path), None) => {
             let Ok(builder) = builder.app_from_rsa_pem(id.into(), read_key(path)?) else {
@@ -78,7 +73,18 @@ fn octocrab(settings: &GitHubSettings) -> anyhow::Result<Octocrab> {
             "an App needs both FIRSTLOOK_GITHUB__APP_ID and FIRSTLOOK_GITHUB__PRIVATE_KEY_FILE"
         ),
     };
-    builder.build().context("cannot set up the GitHub client")
+    builder
+        .build_with_reqwest(http_client(settings)?)
+        .context("cannot set up the GitHub client")
+}
+
+/// It follows no redirect, and honours `HTTPS_PROXY` and `NO_PROXY`.
+fn http_client(settings: &GitHubSettings) -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder()
+        .user_agent("firstlook")
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(settings.timeout())
+        .build()
 }
 
 fn read_key(path: &Path) -> anyhow::Result<String> {
@@ -177,7 +183,10 @@ impl GitHub {
     }
 
     pub async fn installations(&self) -> Result<Vec<Access>> {
-        let installations: Vec<Installation> = self.root.all("/app/installations").await?;
+        let installations: Vec<Installation> = self
+            .root
+            .all("/app/installations", client::Asked::Often)
+            .await?;
         Ok(installations
             .iter()
             .map(|installation| Access::Installation(installation.id))
@@ -203,7 +212,7 @@ impl GitHub {
         }
         let listings: Vec<Listing> = self
             .client(installation)?
-            .all_pages("/installation/repositories")
+            .all_pages("/installation/repositories", client::Asked::Often)
             .await?;
         Ok(listings
             .into_iter()

@@ -27,7 +27,7 @@ pub enum Priority {
 pub struct Pace {
     next_write: i64,
     writes_by_minute: BTreeMap<i64, u64>,
-    pub blocked_until: i64,
+    blocked_until: i64,
     /// Rate limits met in a row.
     strikes: u32,
 }
@@ -45,6 +45,7 @@ pub enum Turn {
 impl Pace {
     /// Background work takes only turns that are free now, and only half of the hour's.
     pub fn reserve(&mut self, now: i64, per_minute: u32, priority: Priority) -> Turn {
+        self.forget_the_future(now);
         self.writes_by_minute
             .retain(|minute, _| *minute >= now / MINUTE - MINUTES_IN_HOUR);
         let mut hourly_limit = u64::from(per_minute) * HOURLY_FACTOR;
@@ -57,15 +58,40 @@ impl Pace {
         {
             at = at.max((oldest_minute + MINUTES_IN_HOUR + 1) * MINUTE);
         }
-        if at - now > LONGEST_WAIT {
+        // At a slow pace even the very next turn is far off, and must be waited for if an issue is to be finished.
+        let interval = MINUTE / i64::from(per_minute);
+        if at - now > LONGEST_WAIT.max(interval) {
             return Turn::Postpone(at);
         }
         if priority == Priority::Background && at > now {
             return Turn::AskAgain(at);
         }
-        self.next_write = at + MINUTE / i64::from(per_minute);
+        self.next_write = at + interval;
         *self.writes_by_minute.entry(at / MINUTE).or_default() += 1;
         Turn::At(at)
+    }
+
+    /// When a rate limit ends, if one holds.
+    pub fn end_of_block(mut self, now: i64) -> Option<i64> {
+        self.forget_the_future(now);
+        if self.blocked_until > now {
+            Some(self.blocked_until)
+        } else {
+            None
+        }
+    }
+
+    /// Times further ahead than any that we set are from a clock that was wrong.
+    fn forget_the_future(&mut self, now: i64) {
+        let horizon = now + 2 * MINUTE;
+        if self.next_write > horizon {
+            self.next_write = now;
+        }
+        if self.blocked_until > horizon + LONGEST_BLOCK {
+            self.blocked_until = 0;
+        }
+        self.writes_by_minute
+            .retain(|minute, _| *minute <= horizon / MINUTE);
     }
 
     /// Holds everything until GitHub's time, and longer each time that the limit is met again right away.
@@ -108,6 +134,17 @@ mod tests {
                 .windows(501)
                 .all(|run| run[500] - run[0] > 60 * MINUTE)
         );
+    }
+
+    #[test]
+    fn a_clock_that_jumped_ahead_and_back_stops_no_write() {
+        let now = 1000 * MINUTE;
+        let ahead = now + 120 * MINUTE;
+        let mut pace = Pace::default();
+        pace.reserve(ahead, 60, Priority::Live);
+        pace.block(ahead, ahead + 5000);
+        assert_eq!(pace.reserve(now, 60, Priority::Live), Turn::At(now));
+        assert_eq!(pace.end_of_block(now), None);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    client::{Client, Page, local, segment},
+    client::{Asked, Client, Page, local, segment},
     error::{Error, Optional, Result},
 };
 use crate::model::{Comment, Event, Issue, PostId, Repository, User, labels::Label};
@@ -78,13 +78,18 @@ impl Api {
 
     pub async fn comments(&self, number: i64) -> Result<Vec<Comment>> {
         self.client
-            .all(&self.path(format!("issues/{number}/comments")))
+            .all(&self.path(format!("issues/{number}/comments")), Asked::Once)
             .await
     }
 
     /// A list that not every server has.
     async fn all_or_none<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        Ok(self.client.all(path).await.optional()?.unwrap_or_default())
+        Ok(self
+            .client
+            .all(path, Asked::Once)
+            .await
+            .optional()?
+            .unwrap_or_default())
     }
 
     pub async fn events(&self, number: i64) -> Result<Vec<Event>> {
@@ -106,7 +111,7 @@ impl Api {
     }
 
     pub async fn labels(&self) -> Result<Vec<Label>> {
-        self.client.all(&self.path("labels")).await
+        self.client.all(&self.path("labels"), Asked::Often).await
     }
 
     /// Whether someone has the triage role or a higher one. `permission` shows triage as "read", and
@@ -139,6 +144,11 @@ impl Api {
 
     pub async fn page<T: DeserializeOwned>(&self, path: &str) -> Result<Page<Vec<T>>> {
         self.client.page(path).await
+    }
+
+    /// The same for a list that is read again and again, and mostly has not changed.
+    pub async fn poll<T: DeserializeOwned>(&self, path: &str) -> Result<Page<Vec<T>>> {
+        self.client.poll(path).await
     }
 
     /// The first page of the issues, pull requests among them, that changed at or after `since`, oldest change first.

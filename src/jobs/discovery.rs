@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use super::worker::Worker;
+use super::{retry::FailureKind, worker::Worker};
 use crate::{
     engine::Engine,
     github::{self, Optional},
@@ -85,6 +85,7 @@ impl Discovery {
             sources,
             ..
         } = &*self.engine;
+        store.pull_back_future_jobs().await?;
         let known = store.sources().await?;
         let trackers = sources.watch_trackers().await?;
         for source in &known {
@@ -98,11 +99,25 @@ impl Discovery {
                 .iter()
                 .any(|source| source.is_watched && source.name.eq_ignore_ascii_case(name))
             {
-                sources.watch(name).await?;
+                self.watch_named(name).await?;
             }
         }
         if github.is_app() {
             self.follow_installations(known).await?;
+        }
+        Ok(())
+    }
+
+    /// A name that GitHub does not know must not cost the others.
+    async fn watch_named(&self, name: &str) -> anyhow::Result<()> {
+        let Err(error) = self.engine.sources.watch(name).await else {
+            return Ok(());
+        };
+        match FailureKind::of(&error) {
+            FailureKind::Limit { .. } | FailureKind::Outage => return Err(error),
+            FailureKind::BadRequest | FailureKind::Other => {
+                tracing::warn!("{error:#}; check the `repositories` setting")
+            }
         }
         Ok(())
     }

@@ -117,7 +117,9 @@ impl Intake<'_> {
         let source = repository.source_id();
         self.watch(repository, access).await?;
         // A catch-up reads the rules again, and reports them if they have broken.
-        self.batch.enqueue(NewJob::new(source, Task::CatchUp));
+        if repository.takes_issues() {
+            self.batch.enqueue(NewJob::new(source, Task::CatchUp));
+        }
         self.batch.mark_revised(source).await
     }
 

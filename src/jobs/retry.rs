@@ -12,7 +12,9 @@ use crate::{
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
 const MOST_JITTER: f64 = 0.25;
-const PARKED_WAIT: Duration = Duration::from_hours(6);
+pub const PARKED_WAIT: Duration = Duration::from_hours(6);
+/// GitHub can refuse a comment on an issue that was just created, and take it a moment later.
+const BAD_REQUEST_TRIES: i64 = 4;
 /// Even a limit that has just ended is not run into again at once.
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 
@@ -24,7 +26,7 @@ pub enum FailureKind {
     },
     /// It will end by itself.
     Outage,
-    /// GitHub will refuse the same request again.
+    /// GitHub will most likely refuse the same request again.
     BadRequest,
     Other,
 }
@@ -64,8 +66,8 @@ pub fn next_try(failure: FailureKind, task: Task, attempts: i64, now: Timestamp)
                 attempts: attempts - 1,
             };
         }
-        FailureKind::BadRequest => attempts.max(PARKED_AFTER),
-        FailureKind::Outage | FailureKind::Other => attempts,
+        FailureKind::BadRequest if attempts >= BAD_REQUEST_TRIES => attempts.max(PARKED_AFTER),
+        FailureKind::BadRequest | FailureKind::Outage | FailureKind::Other => attempts,
     };
     // An outage ends by itself, and the timers must be there when it does.
     let may_be_parked = failure != FailureKind::Outage && matches!(task, Task::Issue(_));
@@ -119,7 +121,14 @@ mod tests {
             ),
             (FailureKind::Other, Task::Sync, 50, LONGEST_BACKOFF, 50),
             (FailureKind::Outage, issue, 50, LONGEST_BACKOFF, 50),
-            (FailureKind::BadRequest, issue, 1, PARKED_WAIT, PARKED_AFTER),
+            (FailureKind::BadRequest, issue, 1, seconds(1), 1),
+            (
+                FailureKind::BadRequest,
+                issue,
+                BAD_REQUEST_TRIES,
+                PARKED_WAIT,
+                PARKED_AFTER,
+            ),
             (limit, issue, 3, seconds(90), 2),
             (past_limit, issue, 1, SHORTEST_WAIT, 0),
         ] {

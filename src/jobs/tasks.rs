@@ -62,11 +62,12 @@ impl Tasks {
     /// Does a job, and says when to do it again, if ever.
     pub async fn run(&self, source: &Source, job: &Job) -> anyhow::Result<Option<Timestamp>> {
         let pace = self.engine.store.pace(source.access).await?;
-        let blocked_until = Timestamp::from_millisecond(pace.blocked_until)?;
         let started = Timestamp::now();
-        if blocked_until > started && !source.is_tracker() {
+        if let Some(end) = pace.end_of_block(started.as_millisecond())
+            && !source.is_tracker()
+        {
             return Err(Error::HeldBack {
-                until: blocked_until,
+                until: Timestamp::from_millisecond(end)?,
             }
             .into());
         }
@@ -157,6 +158,9 @@ impl Tasks {
 
     /// Says whether the history is complete.
     async fn sync_a_while(&self, source: &Source) -> anyhow::Result<bool> {
+        if self.lifetime != Lifetime::SingleRun && self.engine.syncer.skip_if_idle(source).await? {
+            return Ok(true);
+        }
         let started = Instant::now();
         while started.elapsed() < SYNC_SLICE {
             if self.engine.syncer.step(source).await?.is_finished {
@@ -168,7 +172,15 @@ impl Tasks {
 
     /// Queues a look at each issue that the sweep would change.
     async fn sweep(&self, source: &Source) -> anyhow::Result<Afterwards> {
-        if !self.is_sweep_enabled(source).await? {
+        if !self
+            .engine
+            .configs
+            .get_for_timer(source)
+            .await?
+            .rules
+            .sweep
+            .enabled
+        {
             return Ok(Afterwards::Finished);
         }
         if !self.sync_a_while(source).await? {

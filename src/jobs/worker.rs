@@ -17,30 +17,24 @@ use super::{
     tasks::{Lifetime, Tasks},
 };
 use crate::{
-    engine::Engine,
+    engine::{Engine, write_queues::WriteQueues},
     github::{self, pacing::Priority},
     metrics::Metrics,
-    model::{Source, SourceId},
+    model::{Access, Source, SourceId},
     store::{
         self, Store,
-        jobs::{Job, LEASE, PARKED_AFTER},
+        jobs::{DueJob, Job, LEASE, PARKED_AFTER},
     },
 };
 
-/// How many jobs of one priority run at once.
-struct Slots {
-    in_all: usize,
-    per_source: usize,
-}
-
-const LIVE_SLOTS: Slots = Slots {
-    in_all: 32,
-    per_source: 4,
-};
-const BACKGROUND_SLOTS: Slots = Slots {
-    in_all: 4,
-    per_source: 1,
-};
+/// How many jobs run at once.
+const LIVE_SLOTS: usize = 32;
+const BACKGROUND_SLOTS: usize = 4;
+/// An installation gets no further issue while it has this many that are being read or are waiting to write.
+/// More would only read what is out of date by the time that they may write.
+const ISSUES_PER_INSTALLATION: usize = 4;
+/// A job that has run for this long is waiting for something else than GitHub's API, and holds up no other.
+const USUAL_READ_TIME: Duration = Duration::from_secs(2);
 /// How soon a retry, a timer or another replica's delivery is noticed.
 const POLL: Duration = Duration::from_millis(250);
 /// A busy worker reads the queue no more often than this for new deliveries, which need the database themselves.
@@ -55,24 +49,37 @@ const LONGEST_IDLE: Duration = Duration::from_secs(15);
 struct Slot {
     priority: Priority,
     source: SourceId,
+    access: Access,
+    started: Instant,
 }
 
 type FilledSlots = HashMap<task::Id, Slot>;
 
-fn has_free_slot(job: &Job, filled: &FilledSlots) -> bool {
-    let slots = match job.priority {
-        Priority::Live => LIVE_SLOTS,
-        Priority::Background => BACKGROUND_SLOTS,
+fn has_free_slot(due: &DueJob, filled: &FilledSlots, write_queue_length: usize) -> bool {
+    let alike = || {
+        filled
+            .values()
+            .filter(|slot| slot.priority == due.job.priority)
     };
-    let alike = || filled.values().filter(|slot| slot.priority == job.priority);
-    alike().count() < slots.in_all
-        && alike().filter(|slot| slot.source == job.source).count() < slots.per_source
+    match due.job.priority {
+        Priority::Background => {
+            alike().count() < BACKGROUND_SLOTS && alike().all(|slot| slot.source != due.job.source)
+        }
+        Priority::Live => {
+            let reading = alike().filter(|slot| {
+                slot.access == due.access && slot.started.elapsed() < USUAL_READ_TIME
+            });
+            alike().count() < LIVE_SLOTS
+                && reading.count().max(write_queue_length) < ISSUES_PER_INSTALLATION
+        }
+    }
 }
 
 pub struct Worker {
     tasks: Tasks,
     store: Store,
     metrics: Arc<Metrics>,
+    write_queues: Arc<WriteQueues>,
     woken: Notify,
 }
 
@@ -82,6 +89,7 @@ impl Worker {
             tasks: Tasks::new(engine.clone(), lifetime),
             store: engine.store.clone(),
             metrics: engine.metrics.clone(),
+            write_queues: engine.write_queues.clone(),
             woken: Notify::new(),
         })
     }
@@ -97,10 +105,12 @@ impl Worker {
         let mut filled = FilledSlots::new();
         while !stop.is_cancelled() {
             match self.claim_next(&filled).await {
-                Ok(Some(job)) => {
+                Ok(Some(DueJob { job, access })) => {
                     let slot = Slot {
                         priority: job.priority,
                         source: job.source,
+                        access,
+                        started: Instant::now(),
                     };
                     let worker = self.clone();
                     let started = running.spawn(async move { worker.hold(job).await });
@@ -131,7 +141,7 @@ impl Worker {
 
     async fn wait_to_be_woken(&self, running_jobs: usize) {
         self.woken.notified().await;
-        if running_jobs >= LIVE_SLOTS.per_source {
+        if running_jobs >= ISSUES_PER_INSTALLATION {
             sleep(BUSY_POLL).await;
         }
     }
@@ -145,20 +155,35 @@ impl Worker {
                 break;
             }
             match self.claim_next(&FilledSlots::new()).await? {
-                Some(job) => self.hold(job).await,
+                Some(due) => self.hold(due.job).await,
                 None => sleep(POLL).await,
             }
         }
         Ok(())
     }
 
-    async fn claim_next(&self, filled: &FilledSlots) -> store::Result<Option<Job>> {
-        for job in self.store.due_jobs().await? {
-            if has_free_slot(&job, filled)
-                && let Some(claimed) = self.store.claim(&job).await?
-            {
-                return Ok(Some(claimed));
+    async fn claim_next(&self, filled: &FilledSlots) -> store::Result<Option<DueJob>> {
+        for due in self.store.due_jobs().await? {
+            if !has_free_slot(&due, filled, self.write_queues.length(due.access)) {
+                continue;
             }
+            let Some(job) = self.store.claim(&due.job).await? else {
+                continue;
+            };
+            if due.was_abandoned() && due.job.attempts >= PARKED_AFTER {
+                let reason = "the process died or was stuck while it did this";
+                tracing::warn!(issue = %job.task, parked = true, "{reason}");
+                self.store
+                    .postpone(
+                        &job,
+                        Timestamp::now() + retry::PARKED_WAIT,
+                        job.attempts,
+                        reason,
+                    )
+                    .await?;
+                continue;
+            }
+            return Ok(Some(DueJob { job, ..due }));
         }
         Ok(None)
     }
@@ -173,12 +198,16 @@ impl Worker {
     }
 
     async fn work_and_release(&self, source: &Source, job: &Job) {
+        // The lease has a task of its own, which goes on while the job computes.
+        let mut lease = JoinSet::new();
+        lease.spawn(keep_lease(self.store.clone(), job.clone()));
         let worked = tokio::select! {
-            worked = self.work(source, job) => worked,
-            () = self.keep_lease(job) => {
+            biased;
+            _ = lease.join_next() => {
                 tracing::warn!("the lease is lost; the job is another worker's now");
                 return;
             }
+            worked = self.work(source, job) => worked,
         };
         let released = match worked {
             Ok(next) => self.store.finish(job, next).await,
@@ -201,25 +230,6 @@ impl Worker {
         }
     }
 
-    /// Returns when the lease is lost, or about to be.
-    async fn keep_lease(&self, job: &Job) {
-        let safe_time = LEASE - RENEW_EVERY;
-        let mut safe_until = Instant::now() + safe_time;
-        while Instant::now() + RENEW_EVERY < safe_until {
-            sleep(RENEW_EVERY).await;
-            let asked_at = Instant::now();
-            let Ok(renewed) = timeout_at(safe_until, self.store.renew(job)).await else {
-                return;
-            };
-            match renewed {
-                Ok(true) => safe_until = asked_at + safe_time,
-                Ok(false) => return,
-                // The database may be back before the lease ends.
-                Err(_) => {}
-            }
-        }
-    }
-
     async fn postpone(
         &self,
         source: &Source,
@@ -236,6 +246,7 @@ impl Worker {
                 })
                 .await?;
         }
+        self.store.note_if_damaged(error);
         let failure = FailureKind::of(error);
         let retry::NextTry { mut wait, attempts } =
             retry::next_try(failure, job.task, job.attempts, now);
@@ -247,5 +258,24 @@ impl Worker {
         self.store
             .postpone(job, now + wait, attempts, &reason)
             .await
+    }
+}
+
+/// Returns when the lease is lost, or about to be.
+async fn keep_lease(store: Store, job: Job) {
+    let safe_time = LEASE - RENEW_EVERY;
+    let mut safe_until = Instant::now() + safe_time;
+    while Instant::now() + RENEW_EVERY < safe_until {
+        sleep(RENEW_EVERY).await;
+        let asked_at = Instant::now();
+        let Ok(renewed) = timeout_at(safe_until, store.renew(&job)).await else {
+            return;
+        };
+        match renewed {
+            Ok(true) => safe_until = asked_at + safe_time,
+            Ok(false) => return,
+            // The database may be back before the lease ends.
+            Err(_) => {}
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Where issues come from: a repository on GitHub, or a product in a bug tracker.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -50,11 +52,30 @@ pub struct Repository {
     pub full_name: String,
     private: Option<bool>,
     pub default_branch: Option<String>,
+    archived: Option<bool>,
+    has_issues: Option<bool>,
+    /// What the account that asked may do there.
+    permissions: Option<HashMap<String, bool>>,
 }
 
 impl Repository {
     pub fn source_id(&self) -> SourceId {
         SourceId::Repository(self.id)
+    }
+
+    /// Whether its issues can change.
+    pub fn takes_issues(&self) -> bool {
+        self.archived != Some(true) && self.has_issues != Some(false)
+    }
+
+    /// Whether GitHub says that the account which asked may not set labels there.
+    pub fn forbids_triage(&self) -> bool {
+        let Some(permissions) = &self.permissions else {
+            return false;
+        };
+        !["triage", "push", "admin"]
+            .iter()
+            .any(|&name| permissions.get(name) == Some(&true))
     }
 
     /// It is private unless GitHub says otherwise.

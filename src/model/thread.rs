@@ -1,7 +1,8 @@
 //! An issue with its comments and events, and what can be told from them together.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -149,23 +150,54 @@ impl Thread {
         self.replies().rfind(|reply| self.is_reporter(&reply.user))
     }
 
-    /// What the author of a post wrote themselves. For the body that includes the title. A comment has blank
-    /// lines where it quotes an earlier post of the thread, such as ours.
-    pub fn own_words(&self, post: &ThreadPost) -> String {
-        let PostId::Comment(id) = post.id else {
-            return format!("{}\n\n{}", self.issue.title, post.text);
+    /// What the author of each post wrote themselves. For the body that includes the title. A comment has
+    /// blank lines where it quotes an earlier post of the thread, such as ours.
+    pub fn own_words(&self) -> HashMap<PostId, String> {
+        let first_places = self.first_places_of_quotes();
+        let mut words = HashMap::from([(
+            PostId::Body,
+            format!("{}\n\n{}", self.issue.title, self.issue.body),
+        )]);
+        for (place, comment) in (1..).zip(&self.comments) {
+            let is_from_earlier = |line| match quoted_text(line) {
+                Some("") => true,
+                Some(text) => first_places.get(text).is_some_and(|&first| first < place),
+                None => false,
+            };
+            let mut lines = comment
+                .body
+                .lines()
+                .map(|line| if is_from_earlier(line) { "" } else { line });
+            words.insert(PostId::Comment(comment.id), lines.join("\n"));
+        }
+        words
+    }
+
+    /// For each text that some comment quotes, the first post that holds it, with the body as 0.
+    fn first_places_of_quotes(&self) -> HashMap<&str, usize> {
+        let comments = || self.comments.iter().map(|comment| comment.body.as_str());
+        let quotes = comments().flat_map(str::lines).filter_map(quoted_text);
+        let quotes = quotes
+            .filter(|text| !text.is_empty())
+            .unique()
+            .collect_vec();
+        let mut places = vec![usize::MAX; quotes.len()];
+        // The other kinds of automaton are slower to build than this one is to run.
+        let finder = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(&quotes);
+        let Ok(finder) = finder else {
+            return HashMap::new();
         };
-        let is_quoted = |line: &str| {
-            let quoted = line.trim_start_matches(['>', ' ']).trim_end();
-            let mut earlier = self.comments.iter().take_while(|other| other.id != id);
-            line.starts_with('>')
-                && (self.issue.body.contains(quoted)
-                    || earlier.any(|other| other.body.contains(quoted)))
-        };
-        post.text
-            .lines()
-            .map(|line| if is_quoted(line) { "" } else { line })
-            .join("\n")
+        for (place, text) in std::iter::once(self.issue.body.as_str())
+            .chain(comments())
+            .enumerate()
+        {
+            for found in finder.find_overlapping_iter(text) {
+                places[found.pattern()] = place.min(places[found.pattern()]);
+            }
+        }
+        quotes.into_iter().zip(places).collect()
     }
 
     /// When the reporter last edited the title, the body or one of their comments.
@@ -262,6 +294,12 @@ impl Thread {
     }
 }
 
+/// What a line quotes, if it is a quote.
+fn quoted_text(line: &str) -> Option<&str> {
+    let quoted = line.strip_prefix('>')?;
+    Some(quoted.trim_start_matches(['>', ' ']).trim_end())
+}
+
 /// Who has spoken on an issue, and when. It lets a sweep pass over most issues without reading them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -281,5 +319,33 @@ impl Activity {
     /// Whether someone may have spoken since the last lifecycle step.
     pub fn has_reply_to_notice(&self) -> bool {
         self.active_at.is_some() && self.active_at >= self.noticed_at
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_an_earlier_post_holds_is_a_quote() {
+        let comment = |id, body: &str| Comment {
+            id,
+            body: body.into(),
+            ..Comment::default()
+        };
+        let thread = Thread {
+            issue: Issue {
+                body: "The feeder jams daily.".into(),
+                ..Issue::default()
+            },
+            comments: vec![
+                comment(1, "> feeder jams\n> ERROR 7\n>\nSame."),
+                comment(2, "> > ERROR 7\r\n> ERROR 8"),
+            ],
+            ..Thread::default()
+        };
+        let words = thread.own_words();
+        assert_eq!(words[&PostId::Comment(1)], "\n> ERROR 7\n\nSame.");
+        assert_eq!(words[&PostId::Comment(2)], "\n> ERROR 8");
     }
 }

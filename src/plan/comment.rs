@@ -181,6 +181,7 @@ fn link_name(url: &str) -> String {
 
 fn relation(other: &Related) -> String {
     let mut target = match &other.url {
+        Some(url) if other.title.is_empty() => format!("[{}]({url})", other.name),
         Some(url) => format!(
             "[{}]({url}) {}",
             other.name,

@@ -13,13 +13,15 @@ use super::{
     log::{Log, LogKind, Passage},
     scan::Scan,
 };
-use crate::rules::Rules;
+use crate::{rules::Rules, text::time::Moment};
 
 const CHUNK_BYTES: usize = 256 * 1024;
 /// Lines, within so many bytes, that a chunk shares with the next, for a message that spans the two.
 const SHARED_LINES: usize = 9;
 const SHARED_BYTES: usize = 16 * 1024;
 const MOST_THREADS: usize = 4;
+/// After this many more small logs, a thread keeps only those that stand for the rest.
+const LOGS_BETWEEN_THINNINGS: usize = 200;
 const CHUNKS_QUEUED_PER_THREAD: usize = 4;
 
 struct Chunk {
@@ -31,6 +33,7 @@ struct Chunk {
     text: Vec<u8>,
     /// The rest of the text is also the start of the next chunk.
     own_bytes: usize,
+    is_whole_log: bool,
 }
 
 /// Cuts the logs of one scan into chunks, and hands those to the threads.
@@ -46,6 +49,7 @@ impl LogSink {
         let source: Arc<str> = source.into();
         let mut shared = Vec::new();
         let mut first_line = 1;
+        let mut is_first = true;
         loop {
             let mut text = Vec::with_capacity(CHUNK_BYTES);
             text.append(&mut shared);
@@ -66,7 +70,9 @@ impl LogSink {
                 first_line,
                 text,
                 own_bytes,
+                is_whole_log: is_first && is_last,
             };
+            is_first = false;
             self.chunks
                 .send(chunk)
                 .map_err(|_| io::Error::other("the scan stopped"))?;
@@ -91,11 +97,16 @@ fn start_of_shared_lines(text: &[u8]) -> usize {
 struct PartialScan {
     scan: Scan,
     logs_by_number: BTreeMap<usize, Log>,
+    /// The logs that came in one chunk, of which no other thread has a part.
+    small_logs: Vec<usize>,
+    /// When the logs ended that have been dropped.
+    dropped_end: Option<Moment>,
 }
 
 impl PartialScan {
     fn of(chunks: &Receiver<Chunk>, rules: &Rules) -> Self {
         let mut part = Self::default();
+        let mut thin_out_at = LOGS_BETWEEN_THINNINGS;
         for chunk in chunks {
             let log = part
                 .logs_by_number
@@ -107,11 +118,36 @@ impl PartialScan {
                 first_line: chunk.first_line,
             };
             part.scan.read(log, &passage, rules);
+            if chunk.is_whole_log {
+                part.small_logs.push(chunk.log_number);
+            }
+            if part.small_logs.len() >= thin_out_at {
+                part.thin_out();
+                thin_out_at = 2 * part.small_logs.len() + LOGS_BETWEEN_THINNINGS;
+            }
         }
         part
     }
 
+    /// Drops the small logs that tell nothing new, so that memory does not grow with the number of files.
+    fn thin_out(&mut self) {
+        let numbers = std::mem::take(&mut self.small_logs);
+        let kept = Log::representatives(numbers.iter().map(|number| &self.logs_by_number[number]));
+        for (place, number) in numbers.into_iter().enumerate() {
+            if kept.contains(&place) {
+                self.small_logs.push(number);
+            } else if let Some(log) = self.logs_by_number.remove(&number) {
+                self.note_dropped_end(log.end());
+            }
+        }
+    }
+
+    fn note_dropped_end(&mut self, end: Option<Moment>) {
+        self.dropped_end = Moment::latest(self.dropped_end.into_iter().chain(end));
+    }
+
     fn merge(&mut self, other: Self) {
+        self.note_dropped_end(other.dropped_end);
         self.scan.seen.extend(other.scan.seen);
         self.scan.secret_values.extend(&other.scan.secret_values);
         self.scan.shows_subject |= other.scan.shows_subject;
@@ -126,7 +162,10 @@ impl PartialScan {
 
     fn finish(self) -> Scan {
         let mut scan = self.scan;
-        scan.logs = Log::judge_endings(self.logs_by_number.into_values().collect());
+        scan.logs = Log::judge_endings(
+            self.logs_by_number.into_values().collect(),
+            self.dropped_end,
+        );
         let values = scan.secret_values.clone();
         scan.mask(&values);
         scan

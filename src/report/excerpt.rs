@@ -17,7 +17,7 @@ const EXCERPT_BYTES: usize = 240;
 /// How much is shown before the match: half of the room that it leaves, within these bounds.
 const LEAST_BEFORE: usize = 40;
 const MOST_BEFORE: usize = 130;
-/// A match is found again in its line by this many of its first bytes, and to within as many.
+/// A match's opening is this many of its first bytes. It is found again in its line to within as many.
 const OPENING_BYTES: usize = 16;
 /// How far a cut is moved so that it falls between words.
 const WORD_REACH: usize = 20;
@@ -28,10 +28,11 @@ pub fn excerpt(squeezed: &SqueezedText, found: &Match, rules: &Rules) -> String 
     if line.len() <= EXCERPT_BYTES {
         return line;
     }
-    // Masking has moved the offsets, so the match is found again by its first bytes.
+    // Masking has moved the offsets, so the match is found again: whole, or by its opening if part of it is masked.
     let matched = &squeezed.bytes()[found.span.clone()];
     let opening = &matched[..matched.len().min(OPENING_BYTES)];
-    let window = window_around(&line, end_of_opening(&line, opening), matched.len());
+    let start = last_place_of(matched, &line).or_else(|| last_place_of(opening, &line));
+    let window = window_around(&line, start.unwrap_or(0), matched.len());
     let window = between_words(&line, window);
 
     let mut excerpt = line[window.clone()].trim().to_owned();
@@ -51,17 +52,14 @@ fn quotable_line(lines: &str, rules: &Rules) -> String {
     joined.trim().into()
 }
 
-/// Roughly where a match's squeezed opening ends in a line that is not squeezed. The answer is 0 if
-/// masking has taken it out.
-fn end_of_opening(line: &str, opening: &[u8]) -> usize {
-    let is_within =
-        |end: usize| memchr::memmem::find(&squeeze(&line.as_bytes()[..end]), opening).is_some();
-    let ends: Vec<usize> = (0..line.len())
-        .step_by(OPENING_BYTES)
-        .chain([line.len()])
-        .collect();
-    let first_that_holds = ends.partition_point(|&end| !is_within(end));
-    ends.get(first_that_holds).copied().unwrap_or(0)
+/// Roughly where a squeezed text starts in a line that is not squeezed. A line's last match is the one that is quoted.
+fn last_place_of(squeezed_text: &[u8], line: &str) -> Option<usize> {
+    let comes_after = |&start: &usize| {
+        memchr::memmem::find(&squeeze(&line.as_bytes()[start..]), squeezed_text).is_some()
+    };
+    let starts: Vec<usize> = (0..line.len()).step_by(OPENING_BYTES).collect();
+    let last = starts.partition_point(comes_after).checked_sub(1)?;
+    Some(starts[last] + OPENING_BYTES)
 }
 
 /// `EXCERPT_BYTES` of the line, with the match near their middle. `near_start` is a little after the match's start.

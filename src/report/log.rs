@@ -1,6 +1,6 @@
 //! One log: the last match of each probe in it, and whether that failure was still going on at the end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,7 @@ const EDGE_ROWS: usize = 500;
 const ROWS_TO_RECOVERY: usize = 3;
 /// Room between a denial and its message for the likes of `the error "`, in squeezed bytes.
 const DENIAL_SLACK: usize = 12;
+const LOGS_PER_GROUP: usize = 20;
 
 /// How much a line means for being there, most first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -190,10 +191,45 @@ impl Log {
         }
     }
 
+    pub(super) fn end(&self) -> Option<Moment> {
+        self.extent.end
+    }
+
+    /// The places of the logs that stand for all of these. Of those in which one probe matched alike, they
+    /// are the first few and the one where it matched last.
+    pub(super) fn representatives<'a>(logs: impl Iterator<Item = &'a Self>) -> BTreeSet<usize> {
+        let mut groups = BTreeMap::<HitGroup, Vec<(usize, &Hit)>>::new();
+        for (place, log) in logs.enumerate() {
+            for (&probe, hit) in &log.hits {
+                // A sign of success is a hit without a text.
+                let is_later_sign = |other: &Hit| other.text.is_empty() && other.line > hit.line;
+                let group = HitGroup {
+                    probe,
+                    kind: log.kind,
+                    may_have_passed: hit.recovered || log.hits.values().any(is_later_sign),
+                    is_near_end: hit.is_near_end(&log.extent),
+                };
+                groups.entry(group).or_default().push((place, hit));
+            }
+        }
+        let mut places = BTreeSet::new();
+        for hits in groups.values() {
+            places.extend(hits.iter().take(LOGS_PER_GROUP).map(|(place, _)| place));
+            let latest = Moment::latest(hits.iter().filter_map(|(_, hit)| hit.time));
+            places.extend(
+                hits.iter()
+                    .find(|(_, hit)| hit.time == latest)
+                    .map(|(place, _)| place),
+            );
+        }
+        places
+    }
+
     /// Decides, for logs that were gathered together, which failures were still going on at the end.
     /// Logs without a hit are dropped.
-    pub(super) fn judge_endings(mut logs: Vec<Self>) -> Vec<Self> {
-        let bundle_end = Moment::latest(logs.iter().filter_map(|log| log.extent.end));
+    /// `others_end` is when the bundle's logs that are not among these ended.
+    pub(super) fn judge_endings(mut logs: Vec<Self>, others_end: Option<Moment>) -> Vec<Self> {
+        let bundle_end = Moment::latest(logs.iter().filter_map(Self::end).chain(others_end));
         logs.retain(|log| !log.hits.is_empty());
         for log in logs.iter_mut().filter(|log| log.kind == LogKind::Whole) {
             for hit in log.hits.values_mut() {
@@ -204,9 +240,22 @@ impl Log {
     }
 }
 
+/// Hits that a signature would most likely judge alike.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct HitGroup {
+    probe: ProbeId,
+    kind: LogKind,
+    may_have_passed: bool,
+    is_near_end: bool,
+}
+
 impl Hit {
+    fn is_near_end(&self, log: &Extent) -> bool {
+        self.line + FINAL_LINES as u64 >= log.last_line
+    }
+
     fn judge_ending(&mut self, log: &Extent, bundle_end: Option<Moment>) {
-        self.ongoing = self.line + FINAL_LINES as u64 >= log.last_line;
+        self.ongoing = self.is_near_end(log);
         let Some(time) = self.time.filter(|&time| log.has(time)) else {
             return;
         };

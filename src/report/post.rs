@@ -113,7 +113,7 @@ pub struct Post {
 
 impl Post {
     pub fn read(kind: PostKind, text: &str, rules: &Rules, templates: &Templates) -> Self {
-        let text = regex!(r"\r*\n|\r").replace_all(text, "\n");
+        let text = regex!(r"\r{0,4}\n|\r").replace_all(text, "\n");
         let redacted = secrets::redact(&text, rules);
         let masked = Layers::of(&redacted.text);
         // Signatures are matched on the text as it was posted, so that no mask can hide a message.
@@ -179,7 +179,7 @@ impl Block {
             first_line: self.first_line,
         };
         scan.read(&mut log, &passage, rules);
-        scan.logs.extend(Log::judge_endings(vec![log]));
+        scan.logs.extend(Log::judge_endings(vec![log], None));
     }
 }
 

@@ -1,18 +1,20 @@
 //! The long-running service: its listeners, its worker, and a clean stop.
 
+mod body;
 mod inbox;
+mod listener;
 mod metrics;
 mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::{Router, serve::ListenerExt};
+
 use jiff::Timestamp;
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use self::{inbox::Inbox, webhook::Receiver};
+use self::{body::BodyReader, inbox::Inbox, listener::answer_requests, webhook::Receiver};
 use crate::{
     engine::Engine,
     github::webhook::Verifier,
@@ -41,6 +43,7 @@ pub async fn serve(
     verifier: Verifier,
 ) -> anyhow::Result<()> {
     let signal = stop_signal()?;
+    engine.store.check_integrity().await?;
     engine
         .store
         .reset_first_sight_before(Timestamp::now() - LONGEST_SETUP)
@@ -55,6 +58,7 @@ pub async fn serve(
         engine: engine.clone(),
         verifier,
         inbox,
+        bodies: BodyReader::new(),
     };
 
     let stop = CancellationToken::new();
@@ -111,17 +115,6 @@ async fn bind_pages(settings: &Settings) -> anyhow::Result<Option<TcpListener>> 
             Ok(None)
         }
     }
-}
-
-async fn answer_requests(listener: TcpListener, router: Router, stop: CancellationToken) {
-    let listener = listener.tap_io(|connection| {
-        connection.set_nodelay(true).ok();
-    });
-    // axum documents that this never fails.
-    axum::serve(listener, router)
-        .with_graceful_shutdown(stop.cancelled_owned())
-        .await
-        .ok();
 }
 
 #[cfg(unix)]

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, State},
+    body::Body,
+    extract::State,
     http::{HeaderMap, StatusCode},
     routing::{get, post},
 };
 
-use super::inbox::Inbox;
+use super::{
+    body::{BodyError, BodyReader},
+    inbox::Inbox,
+};
 use crate::{
     engine::Engine,
     github::webhook::{self, Verifier},
@@ -25,6 +28,7 @@ pub struct Receiver {
     pub engine: Arc<Engine>,
     pub verifier: Verifier,
     pub inbox: Inbox,
+    pub bodies: BodyReader,
 }
 
 /// A status with one line of text.
@@ -36,10 +40,7 @@ fn answer(status: StatusCode, line: &str) -> TextResponse {
 
 pub fn router(receiver: Receiver) -> Router {
     Router::new()
-        .route(
-            "/webhook",
-            post(receive).layer(DefaultBodyLimit::max(webhook::SIZE_LIMIT)),
-        )
+        .route("/webhook", post(receive))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .with_state(Arc::new(receiver))
@@ -55,9 +56,22 @@ async fn ready(State(receiver): State<Arc<Receiver>>) -> TextResponse {
 async fn receive(
     State(receiver): State<Arc<Receiver>>,
     headers: HeaderMap,
-    body: Bytes,
+    body: Body,
 ) -> TextResponse {
-    let (status, line) = receiver.receive(&headers, &body).await;
+    let (status, line) = match receiver.bodies.read(body).await {
+        Ok(body) => receiver.receive(&headers, &body.bytes).await,
+        Err(BodyError::TooLarge) => {
+            answer(StatusCode::PAYLOAD_TOO_LARGE, "a delivery may hold 25 MiB")
+        }
+        Err(BodyError::NoRoom) => answer(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "too many large deliveries are being read",
+        ),
+        Err(BodyError::Incomplete) => answer(
+            StatusCode::REQUEST_TIMEOUT,
+            "the body did not arrive in time",
+        ),
+    };
     receiver.engine.metrics.count_delivery(status.as_u16());
     (status, line)
 }

@@ -186,6 +186,17 @@ impl ChangeWriter<'_> {
 }
 
 impl Store {
+    /// How many issues or bugs are stored for a source.
+    pub async fn history_size(&self, source: SourceId) -> Result<usize> {
+        let sql = "SELECT COUNT(*) FROM history WHERE source = $1 AND state < $2";
+        let size: i64 = sqlx::query_scalar(sql)
+            .bind(source_column(source))
+            .bind(GONE)
+            .fetch_one(&self.pool)
+            .await?;
+        Ok(size as usize)
+    }
+
     pub async fn change_history(
         &self,
         source: SourceId,

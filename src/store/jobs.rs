@@ -8,15 +8,20 @@ use sqlx::{Any, AnyConnection, any::AnyArguments, query, query::Query, query_as,
 
 use super::{
     Result, Store,
-    encoding::{now, source_column, source_of, time_of},
+    encoding::{access_of, now, source_column, source_of, time_of},
 };
-use crate::{github::pacing::Priority, model::SourceId};
+use crate::{
+    github::pacing::Priority,
+    model::{Access, SourceId},
+};
 
 pub const LEASE: Duration = Duration::from_secs(15);
 /// A job that has failed this often is parked: shown, and tried only now and then.
 pub const PARKED_AFTER: i64 = 10;
 /// How long a write of unknown outcome is left to land before its job runs again.
 const SETTLE_MILLIS: i64 = 2_000;
+/// The clocks of replicas differ by less than this.
+const MOST_SKEW_MILLIS: i64 = 5 * 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Task {
@@ -85,6 +90,7 @@ impl NewJob {
     }
 }
 
+#[derive(Clone)]
 pub struct Job {
     pub source: SourceId,
     pub task: Task,
@@ -151,6 +157,26 @@ impl Job {
     }
 }
 
+/// A job that can be claimed.
+pub struct DueJob {
+    pub job: Job,
+    pub access: Access,
+}
+
+impl DueJob {
+    /// Its last worker died, or was stuck until the lease ran out.
+    pub fn was_abandoned(&self) -> bool {
+        !self.job.holder.is_empty()
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct DueRow {
+    #[sqlx(flatten)]
+    job: JobRow,
+    installation: i64,
+}
+
 /// The issues' jobs that are waiting or parked.
 pub struct Backlog {
     pub waiting: i64,
@@ -213,15 +239,19 @@ fn end_of_new_lease() -> i64 {
 
 impl Store {
     /// Each source's next live job and next background job: live work first, then the source that has waited longest.
-    pub async fn due_jobs(&self) -> Result<Vec<Job>> {
-        let sql = "SELECT jobs.* FROM sources
+    pub async fn due_jobs(&self) -> Result<Vec<DueJob>> {
+        let sql = "SELECT jobs.*, sources.installation FROM sources
             CROSS JOIN (SELECT 0 AS background UNION ALL SELECT 1) AS kinds
             CROSS JOIN jobs WHERE jobs.source = sources.id AND jobs.task = (
                 SELECT task FROM jobs AS next WHERE next.source = sources.id AND next.background = kinds.background
                 AND next.due <= $1 ORDER BY next.due LIMIT 1)
-            ORDER BY jobs.background, sources.served_at LIMIT 64";
-        let rows: Vec<JobRow> = query_as(sql).bind(now()).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(Job::from).collect())
+            ORDER BY jobs.background, sources.served_at LIMIT 1024";
+        let rows: Vec<DueRow> = query_as(sql).bind(now()).fetch_all(&self.pool).await?;
+        let due = |row: DueRow| DueJob {
+            job: row.job.into(),
+            access: access_of(row.installation),
+        };
+        Ok(rows.into_iter().map(due).collect())
     }
 
     /// Takes a job, unless another worker just did. The try is counted now, in case it ends in a crash.
@@ -306,7 +336,7 @@ impl Store {
         Ok(())
     }
 
-    /// The jobs whose last try did not succeed.
+    /// The jobs whose last try did not succeed. A timer that only waits for a rate limit is not among them.
     pub async fn failing_jobs(&self) -> Result<Vec<FailingJob>> {
         self.jobs_failed_at_least(0).await
     }
@@ -317,7 +347,7 @@ impl Store {
 
     async fn jobs_failed_at_least(&self, attempts: i64) -> Result<Vec<FailingJob>> {
         let sql = "SELECT name, task, error FROM jobs JOIN sources ON id = source
-            WHERE attempts >= $1 AND error <> '' ORDER BY created LIMIT 500";
+            WHERE attempts >= $1 AND error <> '' AND (task > 0 OR attempts > 0) ORDER BY created LIMIT 500";
         let rows: Vec<(String, i64, String)> =
             query_as(sql).bind(attempts).fetch_all(&self.pool).await?;
         let mut jobs = Vec::new();
@@ -349,6 +379,18 @@ impl Store {
             .execute(&self.pool)
             .await?
             .rows_affected())
+    }
+
+    /// Makes due the issues' jobs that were queued while the clock was far ahead.
+    pub async fn pull_back_future_jobs(&self) -> Result<()> {
+        let sql =
+            "UPDATE jobs SET due = $1, created = $1, holder = '' WHERE task > 0 AND created > $2";
+        query(sql)
+            .bind(now())
+            .bind(now() + MOST_SKEW_MILLIS)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
     }
 
     pub async fn next_due(&self) -> Result<Option<Timestamp>> {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod encoding;
+mod health;
 mod history;
 mod issues;
 pub mod jobs;
@@ -9,17 +10,21 @@ mod notes;
 mod pacing;
 mod sources;
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use anyhow::Context;
 use sqlx::{
-    AnyPool, Executor, SqlSafeStr,
+    AnyConnection, AnyPool, Connection, Executor, SqlSafeStr,
     any::AnyPoolOptions,
     migrate::{Migration, MigrationType, Migrator},
 };
 
 pub use self::{
     batch::Batch,
+    health::is_damage,
     history::{Columns, HistoryChange, HistoryPosition, HistoryRow, Selection},
     notes::Note,
     sources::SourceDetails,
@@ -39,6 +44,8 @@ pub type Result<T> = sqlx::Result<T>;
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
+    /// A query has failed because the file is damaged.
+    has_met_damage: Arc<AtomicBool>,
 }
 
 impl Store {
@@ -71,7 +78,10 @@ impl Store {
             .run(&pool)
             .await
             .context("cannot migrate the database; was it written by a later firstlook?")?;
-        Ok(Self { pool })
+        Ok(Self {
+            pool,
+            has_met_damage: Arc::default(),
+        })
     }
 
     /// Ends cleanly, so that SQLite leaves one file.
@@ -87,6 +97,10 @@ async fn open_sqlite(url: &str, options: AnyPoolOptions) -> Result<AnyPool> {
     if url != IN_MEMORY && !url.contains('?') {
         url += "?mode=rwc";
     }
+    // The pool would try again until its time is up, and then report only that.
+    let mut first = AnyConnection::connect(&url).await?;
+    first.execute(PRAGMAS).await?;
+    first.close().await?;
     // SQLite has one writer anyway, and waiting for a connection is fairer than its busy loop.
     options
         .max_connections(1)

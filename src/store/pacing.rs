@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{github::pacing::Pace, model::Access};
 
-/// The row that `check` writes, which is no installation's.
+/// The row that `try_a_write` writes, which is no installation's.
 const PROBE_ROW: i64 = -1;
 
 #[derive(sqlx::FromRow)]
@@ -31,8 +31,7 @@ impl Store {
         self.update_pace_row(access_column(access), change).await
     }
 
-    /// Fails unless a write would succeed.
-    pub async fn check(&self) -> Result<()> {
+    pub(super) async fn try_a_write(&self) -> Result<()> {
         self.update_pace_row(PROBE_ROW, |_| ()).await
     }
 

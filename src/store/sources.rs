@@ -15,6 +15,8 @@ pub struct SourceDetails {
     pub name: String,
     pub access: Access,
     pub is_private: bool,
+    /// It is neither archived nor without issues.
+    pub takes_issues: bool,
 }
 
 impl SourceDetails {
@@ -24,6 +26,7 @@ impl SourceDetails {
             name: repository.full_name.clone(),
             access,
             is_private: repository.is_private(),
+            takes_issues: repository.takes_issues(),
         }
     }
 }
@@ -72,9 +75,21 @@ async fn upsert(connection: &mut AnyConnection, details: &SourceDetails) -> Resu
     Ok(())
 }
 
-/// The same, and has the service work on it. Says whether that starts now.
+/// The same, and has the service work on it for as long as it takes issues. Says whether that starts now.
 pub(super) async fn watch(connection: &mut AnyConnection, details: &SourceDetails) -> Result<bool> {
     upsert(connection, details).await?;
+    if !details.takes_issues {
+        for sql in [
+            "UPDATE sources SET watched = 0 WHERE id = $1 AND watched = 1",
+            "DELETE FROM jobs WHERE source = $1",
+        ] {
+            query(sql)
+                .bind(source_column(details.id))
+                .execute(&mut *connection)
+                .await?;
+        }
+        return Ok(false);
+    }
     // Its issues so far are from before firstlook was installed, however long ago a command first read them.
     let sql = "UPDATE sources SET watched = 1, first_seen = $2 WHERE id = $1 AND watched = 0";
     let updated = query(sql)

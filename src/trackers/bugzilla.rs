@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     bug::{Bug, BugCursor, BugPage},
-    site::{TrackerSite, string},
+    site::{Answer, TrackerSite, string},
 };
 
 const FIELDS: &str = "id,summary,resolution,is_open,dupe_of,groups,creation_time,last_change_time,cf_fixed_in,target_release,description";
@@ -49,10 +49,7 @@ pub(super) async fn look_up(site: &TrackerSite, key: &str) -> anyhow::Result<Opt
     let answer = site
         .get(&format!("rest/bug/{key}"), &[("include_fields", FIELDS)])
         .await?;
-    if answer.json["code"]
-        .as_i64()
-        .is_some_and(|code| NO_PUBLIC_BUG.contains(&code))
-    {
+    if is_not_public(&answer) {
         return Ok(None);
     }
     if !answer.json["bugs"].is_array() {
@@ -101,10 +98,37 @@ pub(super) async fn page(
 /// On a stock server the description is the first comment.
 async fn first_comment(site: &TrackerSite, key: &str) -> anyhow::Result<String> {
     let answer = site.get(&format!("rest/bug/{key}/comment"), &[]).await?;
+    // The page fails and is read again, since the description would otherwise be lost for good.
+    if !answer.status.is_success() && !is_not_public(&answer) {
+        bail!(
+            "Bugzilla answered {} for the comments of bug {key}",
+            answer.status
+        );
+    }
     let first = &answer.json["bugs"][key]["comments"][0];
     Ok(if first["is_private"] == true {
         String::new()
     } else {
         string(&first["text"])
     })
+}
+
+fn is_not_public(answer: &Answer) -> bool {
+    answer.json["code"]
+        .as_i64()
+        .is_some_and(|code| NO_PUBLIC_BUG.contains(&code))
+}
+
+/// A search for a product that does not exist is merely empty.
+pub(super) async fn has_product(site: &TrackerSite, product: &str) -> anyhow::Result<bool> {
+    let answer = site
+        .get(
+            "rest/product",
+            &[("names", product), ("include_fields", "name")],
+        )
+        .await?;
+    let products = answer.json["products"].as_array();
+    Ok(!products
+        .with_context(|| format!("Bugzilla answered {}", answer.status))?
+        .is_empty())
 }

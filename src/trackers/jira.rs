@@ -13,8 +13,13 @@ use super::{
 
 const FIELDS: &str = "summary,description,status,resolution,fixVersions,issuelinks,created,updated";
 
+const CLOUD_SEARCH: &str = "rest/api/3/search/jql";
+
 /// A description is wiki markup in version 2 of the API, and a tree of nodes in version 3.
 fn plain_text(node: &Value) -> String {
+    if node["type"] == "hardBreak" {
+        return "\n".into();
+    }
     match node["content"].as_array() {
         Some(children) => children.iter().map(plain_text).collect::<String>() + "\n",
         None => node
@@ -95,13 +100,18 @@ pub(super) async fn page(
         "project = {quoted_project} AND updated >= \"{}\" ORDER BY key",
         cursor.since.strftime("%Y-%m-%d")
     );
-    let mut query = vec![
+    let query = [
         ("jql", jql.as_str()),
         ("fields", FIELDS),
         ("maxResults", "100"),
     ];
     if let Some(token) = &cursor.token {
-        query.push(("nextPageToken", token));
+        let by_token = [query.as_slice(), &[("nextPageToken", token)]].concat();
+        let answer = site.get(CLOUD_SEARCH, &by_token).await?;
+        // A token expires, and the search then starts again.
+        if !matches!(answer.status, StatusCode::BAD_REQUEST | StatusCode::GONE) {
+            return read_cloud_page(&answer);
+        }
     } else {
         let offset = cursor.offset.to_string();
         let by_offset = [query.as_slice(), &[("startAt", &offset)]].concat();
@@ -110,7 +120,11 @@ pub(super) async fn page(
             return read_page(&answer);
         }
     }
-    let mut page = read_page(&site.get("rest/api/3/search/jql", &query).await?)?;
+    read_cloud_page(&site.get(CLOUD_SEARCH, &query).await?)
+}
+
+fn read_cloud_page(answer: &Answer) -> anyhow::Result<BugPage> {
+    let mut page = read_page(answer)?;
     page.is_last = page.next_token.is_none();
     Ok(page)
 }
@@ -125,4 +139,28 @@ fn read_page(answer: &Answer) -> anyhow::Result<BugPage> {
         next_token: answer.json["nextPageToken"].as_str().map(String::from),
         is_last: listed.is_empty(),
     })
+}
+
+pub(super) async fn has_project(site: &TrackerSite, project: &str) -> anyhow::Result<bool> {
+    let key = percent_encoding::utf8_percent_encode(project, percent_encoding::NON_ALPHANUMERIC);
+    match site
+        .get(&format!("rest/api/2/project/{key}"), &[])
+        .await?
+        .status
+    {
+        StatusCode::OK => Ok(true),
+        StatusCode::NOT_FOUND => Ok(false),
+        status => bail!("Jira answered {status}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_hard_break_ends_a_line() {
+        let paragraph = json!({ "content": [{ "text": "ERROR one" }, { "type": "hardBreak" }, { "text": "ERROR two" }] });
+        assert_eq!(super::plain_text(&paragraph), "ERROR one\nERROR two\n");
+    }
 }

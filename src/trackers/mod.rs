@@ -1,6 +1,6 @@
 //! Bug trackers. They are always asked anonymously, so a restricted bug is one that does not exist.
 //!
-//! A new kind of tracker is a module with `look_up` and `page`, and a variant of `TrackerKind`.
+//! A new kind of tracker is a module with `look_up`, `page` and a check of its product, and a variant of `TrackerKind`.
 
 mod bug;
 mod bugzilla;
@@ -139,6 +139,12 @@ impl Tracker {
             self.look_up(&self.key_of(1)).await?;
             return Ok("it answers".into());
         }
+        let product = self.product();
+        let exists = match self.settings.kind {
+            TrackerKind::Bugzilla => bugzilla::has_product(&self.site, product).await?,
+            TrackerKind::Jira => jira::has_project(&self.site, product).await?,
+        };
+        anyhow::ensure!(exists, "it has no public product `{product}`");
         self.next_page(&mut BugCursor::since(Timestamp::now() - OVERLAP))
             .await?;
         Ok("it answers searches".into())

@@ -123,9 +123,11 @@ async fn work_that_failed_fails_the_run() {
     let opened = scene
         .github
         .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
-    scene
-        .github
-        .fail("POST .*/comments", Fault::Refuse(422, "Validation Failed"));
+    for _ in 0..4 {
+        scene
+            .github
+            .fail("POST .*/comments", Fault::Invalid("body is too long"));
+    }
     assert_has(
         &run(&mut scene, &opened).await.failed(),
         "acme/widget #1 is unfinished",

@@ -348,3 +348,62 @@ fn a_short_match_at_the_end_of_a_long_line_is_in_its_quote() {
         "feeder jammed",
     );
 }
+
+#[test]
+fn a_cause_is_found_among_thousands_of_logs_where_it_passed() {
+    let desk = Desk::new();
+    desk.write("r.toml", "[[signatures]]\nid = 'jam'\ntitle = 'T'\nany = ['feeder jammed']\npassed = ['feeder is free']");
+    let mut archive = tar::Builder::new(Vec::new());
+    for number in 0..3000 {
+        let text = if number == 1500 {
+            "ERROR feeder jammed\n"
+        } else {
+            "ERROR feeder jammed\nINFO feeder is free\n"
+        };
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        archive
+            .append_data(&mut header, format!("{number}.log"), text.as_bytes())
+            .unwrap();
+    }
+    desk.write("all.tar", archive.into_inner().unwrap());
+    let found = desk.run("diagnose all.tar --rules r.toml --json").json();
+    assert_has(
+        found[0]["signatures"][0]["evidence"][0]["source"]
+            .as_str()
+            .unwrap(),
+        "1500.log",
+    );
+}
+
+#[tokio::test]
+async fn attachments_that_hang_hold_up_no_other_issue() {
+    let scene = Scene::serving("").await;
+    let link = scene
+        .github
+        .host("/user-attachments/files/1/a.log", "INFO all is well");
+    for _ in 0..4 {
+        scene.github.fail("/files/1/a.log", Fault::Hang);
+        let opened = scene
+            .github
+            .with(|repo| repo.open("alice", "It fails", &format!("[a.log]({link})")));
+        scene.service().deliver(&opened).await.unwrap();
+    }
+    scene
+        .github
+        .until(|world| world.count("/files/1/a.log") == 4)
+        .await;
+    let opened = scene
+        .github
+        .with(|repo| repo.open("bob", "No workers", crate::support::NO_WORKERS));
+    scene.service().deliver(&opened).await.unwrap();
+    scene
+        .github
+        .until(|world| !world.repos[0].posts(5).is_empty())
+        .await;
+    assert_eq!(
+        scene.github.world().count("/files/1/a.log"),
+        4,
+        "the downloads had not timed out yet"
+    );
+}

@@ -142,9 +142,11 @@ async fn a_rate_limit_is_waited_out_by_everything() {
 #[tokio::test]
 async fn work_that_cannot_succeed_is_parked_shown_and_retried() {
     let scene = Scene::serving("").await;
-    scene
-        .github
-        .fail(POSTING, Fault::Refuse(422, "Validation Failed"));
+    for _ in 0..4 {
+        scene
+            .github
+            .fail(POSTING, Fault::Invalid("body is too long"));
+    }
     scene.open("No workers", NO_WORKERS).await;
     scene.service().until_logged("parked=true").await;
     scene.open("No workers either", NO_WORKERS).await;
@@ -159,7 +161,7 @@ async fn work_that_cannot_succeed_is_parked_shown_and_retried() {
             .service()
             .get(format!("{}/waiting", scene.service().pages))
             .await,
-        "Validation Failed",
+        "Validation Failed; body is too long",
     );
     scene.run("parked --retry").await.ok();
     scene.github.until(has_post(1)).await;
@@ -387,4 +389,46 @@ async fn under_every_fault_at_once_nothing_is_lost_or_doubled() {
             "#{number}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_comment_that_is_refused_at_first_is_tried_again() {
+    let scene = Scene::serving("").await;
+    scene
+        .github
+        .fail(POSTING, Fault::Invalid("Could not resolve to a node"));
+    scene.open("No workers", NO_WORKERS).await;
+    assert_eq!(scene.posts(1).len(), 1);
+}
+
+#[tokio::test]
+async fn a_job_that_keeps_killing_its_process_is_parked() {
+    let scene = Scene::serving("").await;
+    scene.open("Hello", "Nothing is wrong.").await;
+    let abandoned = "INSERT INTO jobs (source, task, background, is_new, sweep, delivery, created, due, holder, attempts)
+        VALUES (1, 1, 0, 0, 0, '', 0, 0, 'dead', 10)";
+    sqlx::raw_sql(abandoned)
+        .execute(&mut scene.database().await)
+        .await
+        .unwrap();
+    scene.service().until_logged("parked=true").await;
+    assert_has(&scene.service().metrics().await, "firstlook_parked_jobs 1");
+}
+
+#[tokio::test]
+async fn work_that_was_queued_while_the_clock_was_ahead_is_done() {
+    let mut scene = Scene::new().await;
+    scene
+        .github
+        .with(|repo| repo.back(1, |repo| repo.open("alice", "No workers", NO_WORKERS)));
+    scene.run("sync acme/widget").await.ok();
+    let queued = "INSERT INTO jobs (source, task, background, is_new, sweep, delivery, created, due) VALUES (1, 1, 0, 1, 0, '', $1, $1)";
+    let ahead = jiff::Timestamp::now().as_millisecond() + 2 * 3_600_000;
+    sqlx::query(queued)
+        .bind(ahead)
+        .execute(&mut scene.database().await)
+        .await
+        .unwrap();
+    scene.start().await;
+    scene.github.until(has_post(1)).await;
 }

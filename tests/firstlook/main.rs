@@ -2,6 +2,7 @@
 
 mod action;
 mod attachments;
+mod budget;
 mod commands;
 mod diagnose;
 mod duplicates;

@@ -60,6 +60,76 @@ async fn doctor_says_what_is_wrong_and_how_to_mend_it() {
     scene.use_token("maint-token");
     scene.desk.set("REPOSITORIES", "acme/widget");
     assert_has(&scene.run("doctor").await.ok(), "writing as maint");
+    scene.use_token("bob-token");
+    assert_has(
+        &scene.run("doctor").await.failed(),
+        "bob may not set labels there",
+    );
+}
+
+#[tokio::test]
+async fn a_damaged_database_is_named() {
+    let mut scene = Scene::new().await;
+    scene.desk.set("DATABASE_URL", "sqlite://a.db");
+    scene.desk.set("REPOSITORIES", "acme/widget");
+    scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    scene.run("sync acme/widget").await.ok();
+    assert_has(&scene.run("doctor").await.failed(), "1 issue stored");
+
+    // The history's pages come after those that opening the database reads.
+    let mut file = std::fs::read(scene.desk.path("a.db")).unwrap();
+    let history = memchr::memmem::find(&file, b"No workers").unwrap();
+    let page = history - history % 4096;
+    file[page..page + 4096].fill(0xFF);
+    scene.desk.write("a.db", file);
+    assert_has(
+        &scene.run("doctor").await.failed(),
+        "the database is damaged",
+    );
+    assert_has(
+        &scene.run("serve").await.failed(),
+        "the database is damaged",
+    );
+    scene.desk.write("a.db", "x".repeat(8192));
+    assert_has(
+        &scene.run("doctor").await.failed(),
+        "file is not a database",
+    );
+}
+
+#[tokio::test]
+async fn a_misspelt_repository_costs_only_itself() {
+    let mut scene = Scene::new().await;
+    scene.use_token("maint-token");
+    scene.desk.set("REPOSITORIES", "acme/wigdet,acme/widget");
+    scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    scene.start().await;
+    scene
+        .github
+        .until(|world| !world.repos[0].threads[&1].comments.is_empty())
+        .await;
+    assert_has(&scene.service().log(), "cannot read acme/wigdet");
+}
+
+#[tokio::test]
+async fn github_is_reached_through_the_proxy() {
+    let mut scene = Scene::new().await;
+    scene.use_token("maint-token");
+    let proxy = crate::support::github::GitHub::start().await;
+    proxy.with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    scene
+        .desk
+        .variables
+        .insert("HTTP_PROXY".into(), proxy.url.clone());
+    assert_has(
+        &scene.run("diagnose acme/widget#1").await.ok(),
+        "platform/gcp",
+    );
+    assert!(scene.github.world().requests.is_empty());
 }
 
 #[test]

@@ -99,6 +99,15 @@ async fn a_similar_bug_is_linked_without_a_rule_unless_it_has_been_restricted() 
     ] {
         replay(&tracker, &format!("/rest/bug{path}"), 200, file);
     }
+    for path in [
+        "/rest/bug/2/comment",
+        "/rest/bug/3/comment",
+        "/rest/bug/4/comment",
+    ] {
+        replay(&tracker, path, 401, "error-102-private");
+    }
+    tracker.fail("/1/comment", Fault::Refuse(503, "down"));
+    assert_has(&scene.run("sync acme/widget").await.failed(), "503");
     assert_has(
         &scene.run("sync acme/widget").await.ok(),
         "read 3 new or changed bugs",
@@ -111,9 +120,15 @@ async fn a_similar_bug_is_linked_without_a_rule_unless_it_has_been_restricted() 
         &links_in(&scene, &tracker, 1),
         "- Possibly related: [Bugzilla 1](/show_bug.cgi?id=1) `Installer hangs waiting for bootstrap` (open)",
     );
+    tracker.fail("/rest/bug/1", Fault::Refuse(503, "down"));
+    scene.open(title, body).await;
+    assert_has(
+        &links_in(&scene, &tracker, 2),
+        "[Bugzilla 1](/show_bug.cgi?id=1), ",
+    );
     replay(&tracker, "/rest/bug/1", 401, "error-102-private");
     scene.open(title, body).await;
-    assert_lacks(&scene.last_post(2), "Bugzilla");
+    assert_lacks(&scene.last_post(3), "Bugzilla");
 }
 
 #[tokio::test]
@@ -154,6 +169,10 @@ async fn jira_cloud_is_synced_by_its_own_search() {
         "/rest/api/3/search/jql@more",
         json!({ "issues": [fixed] }).to_string(),
     );
+    tracker.fail(
+        "nextPageToken=more",
+        Fault::Refuse(400, "The token has expired"),
+    );
     tracker.host("/rest/api/2/issue/APP-1", fixed.to_string());
     tracker.host("/rest/api/2/issue/APP-2", duplicate.to_string());
     assert_has(
@@ -170,5 +189,24 @@ async fn jira_cloud_is_synced_by_its_own_search() {
     assert_has(
         &links_in(&scene, &tracker, 2),
         "[APP-1](/browse/APP-1) `Exporting a calendar with recurring events crashes` (fixed in 2.0)",
+    );
+}
+
+#[tokio::test]
+async fn doctor_knows_a_misspelt_product() {
+    let (scene, tracker) = scene_with("kind = 'bugzilla'\nproduct = 'TestProdcut'", &[]).await;
+    replay(&tracker, "/rest/bug@0", 200, "search-empty");
+    tracker.host("/rest/product", json!({ "products": [] }).to_string());
+    assert_has(
+        &scene.run("doctor").await.failed(),
+        "it has no public product `TestProdcut`",
+    );
+    tracker.host(
+        "/rest/product",
+        json!({ "products": [{ "name": "TestProdcut" }] }).to_string(),
+    );
+    assert_has(
+        &scene.run("doctor").await.failed(),
+        "it answers searches; 0 bugs stored",
     );
 }

@@ -210,3 +210,37 @@ async fn a_live_issue_is_written_to_only_with_apply() {
         "cannot diagnose acme/widget#9",
     );
 }
+
+#[tokio::test]
+async fn clients_that_stall_are_dropped_and_shut_no_delivery_out() {
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpStream,
+    };
+    let scene = Scene::serving("").await;
+    let address = scene.service().url.trim_start_matches("http://");
+    let mut in_headers = TcpStream::connect(address).await.unwrap();
+    in_headers
+        .write_all(b"POST /webhook HTTP/1.1\r\n")
+        .await
+        .unwrap();
+    let mut uploads = Vec::new();
+    for _ in 0..4 {
+        let mut upload = TcpStream::connect(address).await.unwrap();
+        upload
+            .write_all(b"POST /webhook HTTP/1.1\r\nhost: a\r\ncontent-length: 25000000\r\n\r\n")
+            .await
+            .unwrap();
+        // Those for which there is no room are cut off.
+        upload.write_all(&vec![b' '; 24_000_000]).await.ok();
+        uploads.push(upload);
+    }
+    scene.open("No workers", NO_WORKERS).await;
+    assert_eq!(scene.posts(1).len(), 1);
+    assert_has(&scene.service().metrics().await, "status=\"503\"");
+
+    let mut answer = String::new();
+    uploads[0].read_to_string(&mut answer).await.unwrap();
+    assert_has(&answer, "408 Request Timeout");
+    in_headers.read_to_end(&mut Vec::new()).await.unwrap();
+}

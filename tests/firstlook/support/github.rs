@@ -15,6 +15,7 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::world::{BOT, INSTALLATION, Repo, text, user};
@@ -25,6 +26,8 @@ pub const WORKFLOW_TOKEN: &str = "workflow-token";
 pub enum Fault {
     /// Answers with this status and message, and does nothing.
     Refuse(u16, &'static str),
+    /// Answers 422 with this among its `errors`, and does nothing.
+    Invalid(&'static str),
     /// Does the work, then answers 502.
     LoseAnswer,
     /// Does the work, and never answers.
@@ -38,6 +41,8 @@ pub struct Request {
     /// "POST /repos/acme/widget/issues/1/comments"
     pub line: String,
     pub authorization: String,
+    /// It was not answered with 304, which is free.
+    pub is_counted: bool,
     pub at: std::time::Instant,
 }
 
@@ -64,6 +69,14 @@ impl World {
                 !line.starts_with("GET") && !line.contains("/app/") && !line.ends_with("/graphql")
             })
             .collect()
+    }
+
+    /// The reads that count against the rate limit.
+    pub fn counted_reads(&self) -> usize {
+        self.requests
+            .iter()
+            .filter(|request| request.is_counted && request.line.starts_with("GET"))
+            .count()
     }
 
     pub fn count(&self, part: &str) -> usize {
@@ -180,10 +193,17 @@ async fn answer(
             method: method.as_str(),
             uri: &uri,
             authorization: &authorization,
+            if_none_match: headers
+                .get("if-none-match")
+                .map(|value| value.to_str().unwrap()),
             body: serde_json::from_slice(&body).unwrap_or_default(),
         };
         let response = match fault {
             Some(Fault::Refuse(status, message)) => refusal(status, message),
+            Some(Fault::Invalid(message)) => {
+                let refusal = json!({ "message": "Validation Failed", "errors": [{ "code": "unprocessable", "message": message }] });
+                (StatusCode::UNPROCESSABLE_ENTITY, axum::Json(refusal)).into_response()
+            }
             Some(Fault::RateLimit { seconds }) => (
                 [("retry-after", seconds.to_string())],
                 refusal(403, "secondary rate limit"),
@@ -194,6 +214,7 @@ async fn answer(
         world.requests.push(Request {
             line,
             authorization,
+            is_counted: response.status() != StatusCode::NOT_MODIFIED,
             at: std::time::Instant::now(),
         });
         (fault, response)
@@ -212,6 +233,7 @@ struct Call<'a> {
     method: &'a str,
     uri: &'a Uri,
     authorization: &'a str,
+    if_none_match: Option<&'a str>,
     body: Value,
 }
 
@@ -230,6 +252,7 @@ impl Call<'_> {
         match self.authorization.rsplit(' ').next() {
             Some(WORKFLOW_TOKEN) => "github-actions[bot]",
             Some("maint-token") => "maint",
+            Some("bob-token") => "bob",
             _ => BOT,
         }
     }
@@ -241,6 +264,19 @@ impl Call<'_> {
             .flatten()
             .map(text)
             .collect()
+    }
+
+    /// An ETag holds for one token only.
+    fn with_etag(&self, value: impl Into<Value>) -> Response {
+        let value = value.into();
+        let etag = format!(
+            "\"{}\"",
+            hex::encode(Sha256::digest(format!("{}{value}", self.login())))
+        );
+        if self.if_none_match == Some(&etag) {
+            return StatusCode::NOT_MODIFIED.into_response();
+        }
+        ([("etag", etag)], ok(value)).into_response()
     }
 
     fn page<'v>(&self, items: impl IntoIterator<Item = &'v Value>) -> Response {
@@ -262,13 +298,15 @@ impl Call<'_> {
         };
         let size = number("per_page", 30);
         let start = number("after", 0);
-        let mut response = ok(items
-            .iter()
-            .skip(start)
-            .take(size)
-            .copied()
-            .cloned()
-            .collect::<Vec<_>>());
+        let mut response = self.with_etag(
+            items
+                .iter()
+                .skip(start)
+                .take(size)
+                .copied()
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
         if start + size < items.len() {
             let first = self
                 .uri
@@ -328,11 +366,11 @@ impl Call<'_> {
             ["app"] => ok(
                 json!({ "slug": "firstlook", "permissions": { "issues": "write", "metadata": "read" }, "events": ["issues"] }),
             ),
-            ["app", "installations"] => ok(json!([{ "id": INSTALLATION }])),
+            ["app", "installations"] => self.with_etag(json!([{ "id": INSTALLATION }])),
             ["app", "installations", _, "access_tokens"] => {
                 ok(json!({ "token": "installation-token", "permissions": {} }))
             }
-            ["installation", "repositories"] => ok(
+            ["installation", "repositories"] => self.with_etag(
                 json!({ "repositories": world.repos.iter().map(Repo::json).collect::<Vec<_>>() }),
             ),
             ["repositories", id] => ok(world
@@ -379,7 +417,12 @@ impl Call<'_> {
     fn in_repo(&self, repo: &mut Repo, path: &[&str]) -> Response {
         let live = repo.threads.values().filter(|thread| thread.gone.is_none());
         match (self.method, path) {
-            ("GET", []) => ok(repo.json()),
+            ("GET", []) => {
+                let role = repo.roles.get(self.login()).copied();
+                let mut json = repo.json();
+                json["permissions"] = json!({ "pull": true, "triage": role.is_some(), "push": role == Some("admin") });
+                ok(json)
+            }
             ("GET", ["installation"]) => ok(json!({ "id": INSTALLATION })),
             ("GET", ["contents", path @ ..]) => {
                 let path = path.join("/");

@@ -91,7 +91,7 @@ impl Repo {
     }
 
     pub fn json(&self) -> Value {
-        json!({ "id": self.id, "full_name": self.name, "private": self.private, "default_branch": "main" })
+        json!({ "id": self.id, "full_name": self.name, "private": self.private, "default_branch": "main", "archived": self.archived })
     }
 
     /// The thread, which counts as updated.
