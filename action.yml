@@ -33,7 +33,7 @@ runs:
     - name: Restore an earlier build
       id: built
       if: steps.release.outputs.build-key
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
       with:
         path: ${{ runner.temp }}/firstlook/bin
         key: ${{ steps.release.outputs.build-key }}
@@ -45,20 +45,20 @@ runs:
 
     - name: Save the build
       if: steps.release.outputs.build-key && steps.built.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
       with:
         path: ${{ runner.temp }}/firstlook/bin
         key: ${{ steps.release.outputs.build-key }}
 
     - name: Restore the history
-      id: history
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
       with:
         path: ${{ runner.temp }}/firstlook/history
         key: firstlook-history-${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: firstlook-history-
 
     - name: Triage
+      id: triage
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
@@ -68,12 +68,13 @@ runs:
         CONFIG: ${{ inputs.config }}
       run: |
         mkdir -p "$RUNNER_TEMP/firstlook/history"
+        trap 'rm -f "$RUNNER_TEMP"/firstlook/history/*.damaged' EXIT
         "$RUNNER_TEMP/firstlook/bin/firstlook" action ${RULES:+"--rules=$RULES"} ${CONFIG:+"--config=$CONFIG"}
 
     # github.com refuses this, with a warning, in runs that an outsider can start. Scheduled runs keep the history.
     - name: Save the history
-      if: always() && steps.history.outcome == 'success'
-      uses: actions/cache/save@v5
+      if: always() && steps.triage.outputs.history-changed == 'true'
+      uses: actions/cache/save@cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3
       with:
         path: ${{ runner.temp }}/firstlook/history
         key: firstlook-history-${{ github.run_id }}-${{ github.run_attempt }}

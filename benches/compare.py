@@ -9,7 +9,7 @@ from common import Places
 
 import service
 
-PARTS = [files.logs, service.deliveries, files.queries, service.repositories, files.histories]
+PARTS = [files.logs, service.deliveries, files.queries, service.repositories, service.budget, files.histories]
 
 if __name__ == "__main__":
     data, *chosen = sys.argv[1:]

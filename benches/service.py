@@ -170,6 +170,99 @@ def comment_times(github: GitHub, port: int, count: int) -> list[float]:
     return sorted(times[1:])
 
 
+class Many(ThreadingHTTPServer):
+    """Fifty repositories without a past. It counts reads as GitHub does, so a 304 is free."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), ManyAnswers)
+        self.issues: dict[str, Issue] = {}
+        self.reads: list[str] = []
+        self.finished: set[str] = set()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A service that is stopped hangs up."""
+
+
+def numbered_repository(number: int) -> dict[str, Any]:
+    return {"id": number, "full_name": f"acme/r{number}", "private": False}
+
+
+class ManyAnswers(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Many
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Requests are counted where they are answered."""
+
+    def send(self, value: object, status: int = 200) -> None:
+        body = json.dumps(value).encode()
+        etag = f'"{hashlib.sha256(body).hexdigest()}"'
+        if self.headers["if-none-match"] == etag:
+            status, body = 304, b""
+        elif self.command == "GET":
+            self.server.reads.append(self.path)
+        self.send_response(status)
+        self.send_header("content-length", str(len(body)))
+        self.send_header("etag", etag)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self) -> None:
+        path = urlsplit(self.path).path
+        if repository := re.fullmatch(r"/repos/acme/r(\d+)", path):
+            self.send(numbered_repository(int(repository[1])))
+        elif "/contents/" in path:
+            self.send({}, 404)
+        elif path.endswith("/labels"):
+            self.send([{"name": "platform/gcp"}, {"name": "version/4.2"}])
+        elif path == "/user":
+            self.send({"login": "bot"})
+        else:
+            self.send(self.server.issues.get(path, []))
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["content-length"]))
+        if self.path.endswith("/comments"):
+            self.server.finished.add(self.path)
+        self.send({})
+
+
+def budget(places: Places) -> Rows:
+    """At the default pace of writes. The timers are sped up, so that twelve seconds stand for an hour."""
+    github = Many()
+    variables = settings(places, github.server_port, "budget") | {
+        "FIRSTLOOK_GITHUB__WRITES_PER_MINUTE": "60",
+        "FIRSTLOOK_REPOSITORIES": ",".join(f"acme/r{number}" for number in range(1, 51)),
+        "FIRSTLOOK_CATCH_UP_SECONDS": "1",
+        "FIRSTLOOK_SWEEP_SECONDS": "12",
+    }
+    with running([BINARY, "serve"], variables) as (port, _):
+        time.sleep(5)
+        yield "First contact with a repository", f"{len(github.reads) / 50:.1f} reads", ""
+        github.reads.clear()
+        time.sleep(12)
+        yield "An idle repository's timers, for an hour", f"{len(github.reads) / 50:.1f} counted requests", ""
+        github.reads.clear()
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        for index in range(200):
+            repository, number = numbered_repository(index % 50 + 1), index // 50 + 1
+            now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+            issue = {"number": number, "title": "No workers", "body": REPORT, "user": {"login": f"user{index}"}}
+            issue |= {"state": "open", "created_at": now, "updated_at": now}
+            github.issues[f"/repos/{repository['full_name']}/issues/{number}"] = issue
+            connection.request(
+                "POST", "/webhook", *signed({"action": "opened", "issue": issue, "repository": repository})
+            )
+            connection.getresponse().read()
+        time.sleep(30)
+        reads, finished = len(github.reads), len(github.finished)
+        figure = f"{reads} reads for {finished} finished issues, {reads / finished:.1f} each"
+        yield "200 issues over 50 repositories, in the first 30 s", figure, ""
+    github.shutdown()
+
+
 def fetch(address: str, page: str) -> None:
     connection = http.client.HTTPConnection(address)
     connection.request("GET", page)

@@ -17,10 +17,12 @@ permissions:
 concurrency:
   group: firstlook-${{ github.event.issue.number || 'schedule' }}
   cancel-in-progress: false
+  # Without this, an event cancels the run that is waiting for the one before it.
+  queue: max
 
 jobs:
   triage:
     if: ${{ !github.event.issue.pull_request }}
     runs-on: ubuntu-latest
     steps:
-      - uses: OWNER/firstlook@main
+      - uses: OWNER/firstlook@v0.1.0

@@ -16,6 +16,8 @@ permissions:
 concurrency:
   group: firstlook-${{ github.event.issue.number || 'schedule' }}
   cancel-in-progress: false
+  # Without this, an event cancels the run that is waiting for the one before it.
+  queue: max
 
 jobs:
   triage:

@@ -14,6 +14,15 @@ fetch() { curl --fail --silent --show-error --location --retry 3 --max-time 120 
 if command -v sha256sum >/dev/null; then sha256=(sha256sum); else sha256=(shasum -a 256); fi
 digest() { "${sha256[@]}" | cut -d ' ' -f 1; }
 
+# Only the tag of these very sources counts, or its commit, so a branch or another action's ref never does.
+is_ref_of() {
+  [[ ${ACTION_REF:-} == "$1" ]] && return
+  [[ ${ACTION_REF:-} =~ ^[0-9a-f]{40}$ ]] || return 1
+  local refs
+  refs=$(GIT_TERMINAL_PROMPT=0 git ls-remote "$GITHUB_SERVER_URL/$ACTION_REPOSITORY" "refs/tags/$1" "refs/tags/$1^{}") || return 1
+  [[ $refs == *"$ACTION_REF"* ]]
+}
+
 # Fails when there is no release that runs here. A wrong checksum ends the script.
 take_release() {
   local target
@@ -23,9 +32,10 @@ take_release() {
     macOS-ARM64) target=aarch64-apple-darwin ;;
     *) return 1 ;;
   esac
-  # Only the tag of these very sources counts, so a branch or another action's ref never does.
-  [[ ${ACTION_REF:-} == "v$(manifest version)" && -n ${ACTION_REPOSITORY:-} ]] || return 1
-  local url=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/$ACTION_REF/firstlook-$target.tar.gz
+  local tag
+  tag=v$(manifest version)
+  [[ -n ${ACTION_REPOSITORY:-} ]] && is_ref_of "$tag" || return 1
+  local url=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/$tag/firstlook-$target.tar.gz
   local archive=$work/release.tar.gz
   fetch "$url" "$archive" && fetch "$url.sha256" "$archive.sha256" || return 1
   if [[ $(digest <"$archive") != "$(cut -d ' ' -f 1 "$archive.sha256")" ]]; then

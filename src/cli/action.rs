@@ -14,10 +14,9 @@ use crate::{
         webhook::{self, Hint},
     },
     jobs::single_run::{self, RunReport},
+    model::WORKFLOW_LOGIN,
+    store,
 };
-
-/// The workflow's token cannot ask who it is.
-const WORKFLOW_LOGIN: &str = "github-actions[bot]";
 
 /// Handle one GitHub Actions event: issues, issue_comment or schedule
 #[derive(clap::Args)]
@@ -40,6 +39,7 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<Exit> {
     setup.settings.dry_run |= args.dry_run;
     let engine = workflows_engine(setup).await?;
     engine.journal.start();
+    let restored = engine.store.fingerprint().await?;
 
     let is_scheduled = matches!(event.as_str(), "schedule" | "workflow_dispatch");
     let report = if is_scheduled {
@@ -51,18 +51,14 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<Exit> {
         return Ok(Exit::Success);
     };
 
-    if let Some(path) = variable("GITHUB_STEP_SUMMARY") {
-        let mut summary = job_summary::of_run(&engine, &report).await;
-        if is_scheduled {
-            summary += &job_summary::of_history(&engine, &report.source).await?;
-        }
-        File::options()
-            .append(true)
-            .create(true)
-            .open(&path)?
-            .write_all(summary.as_bytes())?;
+    let mut summary = job_summary::of_run(&engine, &report).await;
+    if is_scheduled {
+        summary += &job_summary::of_history(&engine, &report.source).await?;
     }
+    append_to("GITHUB_STEP_SUMMARY", &summary)?;
+    let has_changed = engine.store.fingerprint().await? != restored;
     engine.store.close().await;
+    append_to("GITHUB_OUTPUT", &format!("history-changed={has_changed}\n"))?;
     for job in &report.unfinished {
         print_error(&anyhow!("{} is unfinished: {}", job.name, job.error));
     }
@@ -82,8 +78,16 @@ async fn workflows_engine(mut setup: Setup) -> anyhow::Result<Arc<Engine>> {
     if settings.token.is_none() && settings.app_id.is_none() {
         settings.token = variable("GITHUB_TOKEN").map(Into::into);
     }
-    let engine = setup.engine().await?;
+    let engine = match checked_engine(&setup).await {
+        Err(error) if store::is_damage(&error) => {
+            tracing::warn!("the cached history is damaged, so it is read anew");
+            set_database_aside(&setup.settings.database_url())?;
+            setup.engine().await?
+        }
+        engine => engine?,
+    };
     engine.github.require_credentials()?;
+    // Where GraphQL does not answer either, the token is most likely the workflow's own.
     if let Err(github::Error::Refused { .. } | github::Error::NotFound) = engine.github.me().await {
         engine.github.assume_login(WORKFLOW_LOGIN);
     }
@@ -100,4 +104,38 @@ async fn handle_event(engine: &Arc<Engine>, event: &str) -> anyhow::Result<Optio
     };
     let run_id = variable("GITHUB_RUN_ID").unwrap_or_default();
     Ok(Some(single_run::for_event(engine, hint, run_id).await?))
+}
+
+async fn checked_engine(setup: &Setup) -> anyhow::Result<Arc<Engine>> {
+    let engine = setup.engine().await?;
+    if let Err(error) = engine.store.check_integrity().await {
+        engine.store.close().await;
+        return Err(error);
+    }
+    Ok(engine)
+}
+
+/// Renames an SQLite file, and the two that go with it, to end in `.damaged`.
+fn set_database_aside(url: &str) -> std::io::Result<()> {
+    let address = url.trim_start_matches("sqlite:").trim_start_matches("//");
+    let path = address.split('?').next().unwrap_or(address);
+    for ending in ["", "-wal", "-shm"] {
+        let file = format!("{path}{ending}");
+        if Path::new(&file).exists() {
+            std::fs::rename(&file, format!("{file}.damaged"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds to the file that one of the runner's variables names, if it is set.
+fn append_to(variable_name: &str, text: &str) -> std::io::Result<()> {
+    let Some(path) = variable(variable_name) else {
+        return Ok(());
+    };
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)?
+        .write_all(text.as_bytes())
 }

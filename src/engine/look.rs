@@ -21,7 +21,7 @@ use crate::{
     plan::{
         self,
         execution::Plan,
-        situation::{Diagnosed, Examination, ReadingList, SecretsByPost, Situation},
+        situation::{Diagnosed, Examination, ReadingList, SecretsByPost, Situation, Storage},
     },
     report::{Report, post::PostKind, secrets},
     store::{HistoryChange, Store},
@@ -60,10 +60,15 @@ impl Triager {
         // Read, unless the plan would have to wait so long that it would be made again.
         self.writer.check_turn_is_near(source, writes).await?;
         let config = self.configs.get(source).await?;
-        let Some(situation) = self.threads.read(look, &config).await? else {
+        let Some(mut situation) = self.threads.read(look, &config).await? else {
             return Ok(None);
         };
         let examined = self.examine(source, &config, &situation).await?;
+        if look.storage == Storage::Cache {
+            self.threads
+                .recall_deleted_posts(source, &mut situation, &examined.examination)
+                .await?;
+        }
         self.save_to_history(source, &situation.thread, &examined)
             .await?;
 
@@ -90,6 +95,11 @@ impl Triager {
             report: examined.report,
             related: related.unwrap_or_default(),
         }))
+    }
+
+    /// Whether a dry run or shadow mode keeps plans from being carried out.
+    pub async fn only_logs(&self, source: &Source) -> anyhow::Result<bool> {
+        Ok(self.writer.only_logs(&*self.configs.get(source).await?))
     }
 
     /// Opens an issue about a repository's rules, if they have newly broken.
@@ -142,7 +152,13 @@ impl Triager {
             block_in_place(|| Diagnosis::of(&report, &config.rules, &to_read.withdrawn));
         let mut record = IssueRecord::new(&thread.issue, &report, &diagnosis);
         record.summary.withdrawn = to_read.withdrawn;
-        let references = self.references.find(source, &record, &diagnosis).await?;
+        let mut references = self.references.find(source, &record, &diagnosis).await?;
+        if situation.storage == Storage::Cache {
+            let is_shown = |other: &Related| other.suggested || to_read.shows_weak_matches;
+            self.references
+                .drop_gone(source, &mut references.related, is_shown)
+                .await?;
+        }
         let diagnosed = Some(Diagnosed {
             diagnosis,
             references,

@@ -4,6 +4,7 @@
 
 mod attachments;
 pub mod config;
+mod gone;
 mod indexes;
 pub mod journal;
 pub mod look;

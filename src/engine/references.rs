@@ -76,6 +76,31 @@ impl ReferenceFinder {
         })
     }
 
+    /// Of the repository's own issues that a comment would link, drops and erases those that are gone.
+    pub async fn drop_gone(
+        &self,
+        source: &Source,
+        related: &mut Vec<Related>,
+        is_shown: impl Fn(&Related) -> bool,
+    ) -> anyhow::Result<()> {
+        let api = self.sources.github.api(source)?;
+        let mut confirmed = 0;
+        for other in std::mem::take(related) {
+            let is_own = other.name == format!("#{}", other.number);
+            if is_own && is_shown(&other) && confirmed < MOST_SUGGESTED {
+                if api.issue_if_there(other.number).await?.is_none() {
+                    self.store
+                        .change_history(source.id, &[HistoryChange::Gone(other.number)])
+                        .await?;
+                    continue;
+                }
+                confirmed += 1;
+            }
+            related.push(other);
+        }
+        Ok(())
+    }
+
     /// Searches the other repositories that the rules name, if they are public and have the same owner.
     async fn issues_next_door(
         &self,

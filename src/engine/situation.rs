@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::config::{Config, Freshness};
 use crate::{
+    commands::parse,
     github::{self, Api, GitHub},
     model::{
         Issue, PostId, Source, Thread, ThreadPost, is_insider,
@@ -14,10 +15,11 @@ use crate::{
         marker::{PostKey, SweepStep},
     },
     plan::{
+        action::{Reaction, Receipt},
         commands,
         lifecycle::schedule,
         memory::Memory,
-        situation::{Occasion, PendingCommands, Situation},
+        situation::{Examination, Occasion, PendingCommands, Situation, Storage},
     },
     rules::Rules,
     store::Store,
@@ -35,6 +37,9 @@ pub struct Look<'a> {
     pub now: Timestamp,
     /// What was posted before this was posted before firstlook came.
     pub watched_since: Timestamp,
+    /// An older command runs only if it was delivered to us.
+    pub commands_since: Timestamp,
+    pub storage: Storage,
 }
 
 impl<'a> Look<'a> {
@@ -45,6 +50,8 @@ impl<'a> Look<'a> {
             occasion,
             now: Timestamp::now(),
             watched_since: source.first_seen,
+            commands_since: source.first_seen,
+            storage: Storage::Database,
         }
     }
 }
@@ -81,6 +88,8 @@ impl ThreadReader {
         let mut situation = Situation::new(look.occasion, thread, &config.rules, memory);
         situation.now = look.now;
         situation.watched_since = look.watched_since;
+        situation.commands_since = look.commands_since;
+        situation.storage = look.storage;
         situation.labels = Some(RepositoryLabels::default());
         if look.occasion.follows_thread() {
             self.find_pending_commands(look, &api, &mut situation)
@@ -99,7 +108,7 @@ impl ThreadReader {
         memory.enrolled |= match look.occasion {
             Occasion::Opened | Occasion::NewSignature => true,
             Occasion::Changed | Occasion::DueForSweep => {
-                thread.issue.created_at > look.source.first_seen
+                thread.issue.created_at > look.source.first_seen.min(look.commands_since)
             }
             Occasion::SweepOnly | Occasion::Requested => false,
         };
@@ -116,17 +125,70 @@ impl ThreadReader {
             .store
             .delivered_commands(look.source.id, look.number)
             .await?;
+        let body = situation.thread.body();
+        let has_undelivered_body = body.created_at > look.commands_since
+            && !delivered.contains_key(&body.id)
+            && !situation.memory.commands_run.contains(&body.id);
+        if has_undelivered_body && body.may_be_edited() && !parse::lines(body.text).is_empty() {
+            situation.thread.body_edit = self.github.body_edit(look.source, look.number).await;
+        }
         for pending in commands::pending(situation, &delivered) {
+            let mut is_done = pending.commands.is_empty();
             // Our reaction is the record of a command's having run that outlives the database.
-            let is_done = pending.commands.is_empty()
-                || (pending.may_have_reactions
-                    && api
-                        .has_reacted(look.number, pending.post, &situation.thread.me)
-                        .await?);
+            if !is_done && pending.may_have_reactions {
+                let ours = api
+                    .reactions_by(&situation.thread.me, look.number, pending.post)
+                    .await?;
+                is_done = ours.iter().any(|&reaction| reaction != Reaction::Eyes);
+            }
             if is_done {
                 situation.memory.commands_run.insert(pending.post);
             } else {
                 situation.pending_commands.push(pending);
+            }
+        }
+        // A command that came while its family was off, or in a dry run, has left no record in a cache.
+        let is_caught_up = |pending: &PendingCommands| !delivered.contains_key(&pending.post);
+        if look.storage == Storage::Cache
+            && situation.pending_commands.iter().any(is_caught_up)
+            && let Some(changed) = api.last_change_of_setup().await?
+        {
+            situation
+                .pending_commands
+                .retain(|pending| !is_caught_up(pending) || pending.posted_at > changed);
+        }
+        Ok(())
+    }
+
+    /// Adds to the memory the posts that are not in the thread, but whose receipts show that we made them.
+    pub async fn recall_deleted_posts(
+        &self,
+        source: &Source,
+        situation: &mut Situation<'_>,
+        examination: &Examination<'_>,
+    ) -> github::Result<()> {
+        let Situation { thread, memory, .. } = situation;
+        let mut keys = Vec::new();
+        if examination.diagnosed.is_some() && thread.body().may_have_reactions() {
+            keys.push(PostKey::Diagnosis);
+        }
+        for (&post, secrets) in &examination.secrets {
+            if !secrets.is_empty() {
+                keys.push(PostKey::SecretWarning(post));
+            }
+        }
+        keys.retain(|key| !memory.posted.contains(key));
+        let api = self.github.api(source)?;
+        for key in keys {
+            let Some(receipt) = Receipt::of(&key) else {
+                continue;
+            };
+            if api
+                .reactions_by(&thread.me, thread.issue.number, receipt.post)
+                .await?
+                .contains(&receipt.reaction)
+            {
+                memory.posted.insert(key);
             }
         }
         Ok(())

@@ -2,7 +2,9 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     client::segment,
@@ -80,6 +82,23 @@ impl Api {
             Err(Error::Refused { status: 403, .. }) => Ok(FileContents::Forbidden),
             Err(error) => Err(error),
         }
+    }
+
+    /// When the rules or a workflow may last have changed.
+    pub async fn last_change_of_setup(&self) -> Result<Option<Timestamp>> {
+        let commits: Value = match self
+            .client
+            .get(&self.path("commits?path=.github&per_page=1"))
+            .await
+        {
+            Ok(commits) => commits,
+            // An empty repository answers 409.
+            Err(Error::NotFound | Error::Refused { .. }) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        Ok(commits[0]["commit"]["committer"]["date"]
+            .as_str()
+            .and_then(|date| date.parse().ok()))
     }
 
     /// The issue templates that can be read.

@@ -41,6 +41,14 @@ impl GraphQl {
         answer.get_mut("data").map(Value::take).unwrap_or_default()
     }
 
+    /// The login that a token writes as.
+    pub async fn viewer(&self, token: &SecretString) -> Option<String> {
+        let data = self
+            .query(token, "query { viewer { login } }", json!({}))
+            .await;
+        Some(data["viewer"]["login"].as_str()?.into())
+    }
+
     pub async fn body_edit(&self, token: &SecretString, repository: &str, number: i64) -> BodyEdit {
         const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) {
             repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt editor { login } } }

@@ -161,11 +161,25 @@ impl GitHub {
     async fn ask_who_we_are(&self) -> Result<User> {
         if self.is_app() {
             Ok(User::named(&format!("{}[bot]", self.app().await?.slug)))
-        } else if self.is_anonymous() {
-            Ok(User::default())
+        } else if let Some(token) = &self.settings.token {
+            self.owner_of(token).await
         } else {
-            self.root.get("/user").await
+            Ok(User::default())
         }
+    }
+
+    /// REST tells only a person who they are. Any other token is an App's or a workflow's.
+    async fn owner_of(&self, token: &SecretString) -> Result<User> {
+        let asked = self.root.get("/user").await;
+        if let Err(Error::Refused { .. } | Error::NotFound) = asked
+            && let Some(login) = self.graphql.viewer(token).await
+        {
+            return Ok(User::named(&format!(
+                "{}[bot]",
+                login.trim_end_matches("[bot]")
+            )));
+        }
+        asked
     }
 
     /// Our account without a request, once it has been asked for.

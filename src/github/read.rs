@@ -9,7 +9,10 @@ use super::{
     client::{Asked, Client, Page, local, segment},
     error::{Error, Optional, Result},
 };
-use crate::model::{Comment, Event, Issue, PostId, Repository, User, labels::Label};
+use crate::{
+    model::{Comment, Event, Issue, PostId, Repository, User, labels::Label},
+    plan::action::Reaction,
+};
 
 /// Background work stops with this part of the hour's requests left.
 const RESERVE_PERCENT: i64 = 20;
@@ -130,16 +133,24 @@ impl Api {
             || role["user"]["permissions"]["triage"] == true)
     }
 
-    pub async fn has_reacted(&self, number: i64, post: PostId, me: &User) -> Result<bool> {
+    /// Our reactions to a post.
+    pub async fn reactions_by(
+        &self,
+        me: &User,
+        number: i64,
+        post: PostId,
+    ) -> Result<Vec<Reaction>> {
         #[derive(Deserialize)]
-        struct Reaction {
+        struct Listed {
             user: Option<User>,
+            content: Option<Reaction>,
         }
-        let reactions: Vec<Reaction> = self.all_or_none(&self.reactions_path(number, post)).await?;
-        Ok(reactions
+        let mut listed: Vec<Listed> = self.all_or_none(&self.reactions_path(number, post)).await?;
+        listed.retain(|reaction| reaction.user.as_ref().is_some_and(|user| user.is(me)));
+        Ok(listed
             .into_iter()
-            .filter_map(|reaction| reaction.user)
-            .any(|user| user.is(me)))
+            .map(|reaction| reaction.content.unwrap_or(Reaction::Other))
+            .collect())
     }
 
     pub async fn page<T: DeserializeOwned>(&self, path: &str) -> Result<Page<Vec<T>>> {
@@ -156,7 +167,12 @@ impl Api {
         self.changes_path("issues?state=all&", since)
     }
 
-    /// The same for the comments of all issues.
+    /// The first page of all issues and pull requests, oldest first.
+    pub fn all_issues_path(&self) -> String {
+        self.path("issues?state=all&direction=asc&per_page=100")
+    }
+
+    /// Like `issues_path`, for the comments of all issues.
     pub fn comments_path(&self, since: Option<Timestamp>) -> String {
         self.changes_path("issues/comments?", since)
     }

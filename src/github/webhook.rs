@@ -210,7 +210,15 @@ impl Payload {
             .as_ref()
             .and_then(|comment| comment.body.as_deref());
         let has_marker = comment.and_then(PostKey::of).is_some();
-        self.sender.as_ref().is_some_and(|sender| sender.is(me)) && (me.is_bot(&[]) || has_marker)
+        let Some(sender) = &self.sender else {
+            return false;
+        };
+        // Should we be mistaken about our login, a bot's post with our marker must still not start another.
+        if has_marker {
+            sender.is(me) || sender.is_bot(&[])
+        } else {
+            sender.is(me) && me.is_bot(&[])
+        }
     }
 
     fn issue_hint(self, me: Option<&User>) -> Result<Option<Hint>, String> {

@@ -14,7 +14,10 @@ use crate::{
     },
     github::Error,
     model::{Source, marker::PostKey},
-    plan::{action::Action, situation::Occasion},
+    plan::{
+        action::Action,
+        situation::{Occasion, Storage},
+    },
     report::scan::Scan,
     store::{
         HistoryChange,
@@ -31,16 +34,21 @@ const DOWNLOAD_TRIES: i64 = 3;
 const NOT_FOUND_TRIES: i64 = 3;
 /// A tracker is synced once in this many catch-ups.
 const TRACKER_RARITY: u32 = 12;
-/// The Action's runs get dropped and its caches vanish. So a command that is this much older than the cache
-/// still runs, unless it has our reaction.
-const COMMAND_GRACE: Duration = Duration::from_hours(1);
+/// The Action's caches vanish, so a reply that is this much older than the cache still counts as new.
+const REPLY_GRACE: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lifetime {
     /// Timers are set again, at these intervals.
     Service { catch_up: Duration, sweep: Duration },
-    /// One run of the Action. Each timer runs once.
-    SingleRun,
+    /// One run of the Action. Each timer runs once. Besides the event's own, it runs the commands since this time.
+    SingleRun { commands_since: Timestamp },
+}
+
+impl Lifetime {
+    fn is_single_run(self) -> bool {
+        matches!(self, Self::SingleRun { .. })
+    }
 }
 
 /// What becomes of a job that went well.
@@ -150,7 +158,7 @@ impl Tasks {
             return Ok(Afterwards::AgainIn(Duration::ZERO));
         }
         // The next new issue then need not wait for it.
-        if self.lifetime != Lifetime::SingleRun {
+        if !self.lifetime.is_single_run() {
             self.engine.syncer.load_index(source).await?;
         }
         Ok(Afterwards::Finished)
@@ -158,7 +166,7 @@ impl Tasks {
 
     /// Says whether the history is complete.
     async fn sync_a_while(&self, source: &Source) -> anyhow::Result<bool> {
-        if self.lifetime != Lifetime::SingleRun && self.engine.syncer.skip_if_idle(source).await? {
+        if !self.lifetime.is_single_run() && self.engine.syncer.skip_if_idle(source).await? {
             return Ok(true);
         }
         let started = Instant::now();
@@ -211,8 +219,10 @@ impl Tasks {
             Occasion::Changed
         };
         let mut look = Look::new(source, number, occasion);
-        if self.lifetime == Lifetime::SingleRun {
-            look.watched_since -= COMMAND_GRACE;
+        if let Lifetime::SingleRun { commands_since } = self.lifetime {
+            look.watched_since -= REPLY_GRACE;
+            look.commands_since = commands_since;
+            look.storage = Storage::Cache;
         }
         let Some(looked) = self
             .engine
@@ -250,7 +260,7 @@ impl Tasks {
         let is_post =
             |action: &Action| matches!(action, Action::Post { .. } | Action::React { .. });
         let has_posted = writes.iter().any(is_post);
-        Ok(if has_posted && self.lifetime == Lifetime::SingleRun {
+        Ok(if has_posted && self.lifetime.is_single_run() {
             // The Action's runs hold no lease against each other.
             Afterwards::AgainIn(Duration::ZERO)
         } else if has_posted && job.was_interrupted() {

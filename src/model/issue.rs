@@ -59,7 +59,14 @@ pub struct User {
     pub kind: String,
 }
 
+/// The account behind the token of every GitHub Actions workflow.
+pub const WORKFLOW_LOGIN: &str = "github-actions[bot]";
+
 impl User {
+    pub fn is_workflow(&self) -> bool {
+        self.login == WORKFLOW_LOGIN
+    }
+
     pub fn named(login: &str) -> Self {
         Self {
             login: login.into(),

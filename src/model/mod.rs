@@ -7,7 +7,7 @@ mod source;
 mod thread;
 
 pub use self::{
-    issue::{CloseReason, Comment, Event, Issue, Named, PostId, User, is_insider},
+    issue::{CloseReason, Comment, Event, Issue, Named, PostId, User, WORKFLOW_LOGIN, is_insider},
     source::{Access, Repository, Source, SourceId},
     thread::{Activity, BodyEdit, Thread, ThreadPost},
 };

@@ -104,8 +104,9 @@ impl Thread {
     }
 
     /// A post is ours by key and author together: with a token, our login may also be a person's.
+    /// What the Action posted stays ours after a move to the App.
     pub fn our_key(&self, comment: &Comment) -> Option<PostKey> {
-        if comment.user.is(&self.me) {
+        if comment.user.is(&self.me) || comment.user.is_workflow() {
             PostKey::of(&comment.body)
         } else {
             None

@@ -1,6 +1,9 @@
 //! What the sender of a post's commands gets back: a reaction, one reply, or both.
 
-use super::action::{Action, Reaction};
+use super::{
+    action::{Action, Reaction},
+    situation::Storage,
+};
 use crate::model::{PostId, marker::PostKey};
 
 #[derive(Clone)]
@@ -13,6 +16,7 @@ pub(super) struct Acknowledgement {
     pub notes: Vec<String>,
     pub refusals: Vec<String>,
     pub may_reply: bool,
+    pub storage: Storage,
 }
 
 impl Acknowledgement {
@@ -47,9 +51,11 @@ impl Acknowledgement {
     }
 
     fn reaction(&self) -> Option<Reaction> {
+        // Without a database, a reply that someone deletes would leave no record.
+        let reply_is_enough = self.may_reply && self.storage == Storage::Database;
         if self.succeeded {
             Some(Reaction::ThumbsUp)
-        } else if !self.refusals.is_empty() && !self.may_reply {
+        } else if !self.refusals.is_empty() && !reply_is_enough {
             Some(Reaction::Confused)
         } else {
             None

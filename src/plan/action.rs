@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{CloseReason, PostId, marker::PostKey},
@@ -56,12 +56,40 @@ pub enum Action {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reaction {
     #[serde(rename = "+1")]
     ThumbsUp,
     #[serde(rename = "confused")]
     Confused,
+    #[serde(rename = "eyes")]
+    Eyes,
+    /// One that firstlook never gives.
+    #[serde(other)]
+    Other,
+}
+
+/// A reaction that shows that one of our posts was made, even after someone has deleted it.
+pub struct Receipt {
+    pub post: PostId,
+    pub reaction: Reaction,
+}
+
+impl Receipt {
+    /// Only the posts that nobody asked for have one.
+    pub fn of(key: &PostKey) -> Option<Self> {
+        match *key {
+            PostKey::Diagnosis => Some(Self {
+                post: PostId::Body,
+                reaction: Reaction::Eyes,
+            }),
+            PostKey::SecretWarning(post) => Some(Self {
+                post,
+                reaction: Reaction::Confused,
+            }),
+            _ => None,
+        }
+    }
 }
 
 /// What came of an action.
@@ -110,6 +138,8 @@ impl fmt::Display for Action {
             Self::React { reaction, .. } => match reaction {
                 Reaction::ThumbsUp => write!(f, "react with 👍"),
                 Reaction::Confused => write!(f, "react with 😕"),
+                Reaction::Eyes => write!(f, "react with 👀"),
+                Reaction::Other => write!(f, "react"),
             },
         }
     }

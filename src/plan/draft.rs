@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use jiff::SignedDuration;
 
 use super::{
-    acknowledgement::Acknowledgement, action::Action, memory::Memory, situation::Situation,
+    acknowledgement::Acknowledgement,
+    action::{Action, Receipt},
+    memory::Memory,
+    situation::{Situation, Storage},
 };
 use crate::{
     model::{
@@ -54,7 +57,17 @@ impl<'a> Draft<'a> {
     }
 
     pub fn write(&mut self, action: Action) {
+        let mut receipt = None;
+        if let Action::Post { key, .. } = &action
+            && self.situation.storage == Storage::Cache
+        {
+            receipt = Receipt::of(key);
+        }
         self.steps.push(Step::Write(action));
+        if let Some(Receipt { post, reaction }) = receipt {
+            self.steps
+                .push(Step::Write(Action::React { post, reaction }));
+        }
     }
 
     pub fn acknowledge(&mut self, acknowledgement: Acknowledgement) {

@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::draft::Draft;
+use super::{draft::Draft, situation::Storage};
 use crate::{
+    commands::parse,
     diagnosis::{Diagnosis, reading::Reading},
-    model::{Named, labels::LONGEST_LABEL},
+    model::{Named, Thread, labels::LONGEST_LABEL},
     rules::{Field, version::numbers},
     text::{add_name, has_name},
 };
@@ -23,12 +24,63 @@ pub(super) fn review_ownership(draft: &mut Draft) {
     let decisions = &mut draft.memory.decisions;
     decisions.labels.clear();
     for label in ours {
-        if draft.issue.has_label(&label) && !thread.was_added_by_person(&label) {
+        // We may have added it as the Action, before a move to the App.
+        let was_added_by_workflow = thread
+            .label_event(&label)
+            .is_some_and(|event| event.actor.is_workflow());
+        if draft.issue.has_label(&label)
+            && (was_added_by_workflow || !thread.was_added_by_person(&label))
+        {
             add_name(&mut decisions.labels, &label);
         } else {
             add_name(&mut decisions.yielded, &label);
         }
     }
+}
+
+/// Without a comment or a database, only the timeline shows which labels are ours. Other workflows write under
+/// our login too, so only a field's label is claimed, and only while the report gives that field.
+pub(super) fn claim_from_timeline(draft: &mut Draft, diagnosis: &Diagnosis) {
+    let thread = draft.thread;
+    if draft.situation.storage != Storage::Cache
+        || thread.diagnosis_comment().is_some()
+        || !thread.is_bot(&thread.me)
+    {
+        return;
+    }
+    for Named { name } in &thread.issue.labels {
+        let was_added_by_us = thread
+            .label_event(name)
+            .is_some_and(|event| event.actor.is(&thread.me));
+        let is_for_given_field = diagnosis
+            .postable_fields()
+            .any(|field| belongs_to(field, name) && diagnosis.reading(&field.name).is_some());
+        if was_added_by_us && is_for_given_field && !is_named_by_command(thread, name) {
+            add_name(&mut draft.memory.decisions.labels, name);
+        }
+    }
+}
+
+/// A database has this among the yielded labels. Without one, only the thread tells.
+fn was_removed_by_command(draft: &Draft, label: &str) -> bool {
+    let was_removed = draft
+        .thread
+        .label_event(label)
+        .is_some_and(|event| event.event == "unlabeled");
+    draft.situation.storage == Storage::Cache
+        && was_removed
+        && is_named_by_command(draft.thread, label)
+}
+
+fn is_named_by_command(thread: &Thread, label: &str) -> bool {
+    let value = label.rsplit('/').next().unwrap_or(label).to_lowercase();
+    let texts = thread
+        .replies()
+        .map(|reply| &reply.body)
+        .chain([&thread.issue.body]);
+    texts
+        .flat_map(|text| parse::lines(text))
+        .any(|line| line.arguments.to_lowercase().contains(&value))
 }
 
 fn with_current_names(draft: &Draft, labels: &[String]) -> Vec<String> {
@@ -111,7 +163,9 @@ fn belongs_to(field: &Field, label: &str) -> bool {
 pub(super) fn set_ours(draft: &mut Draft, wanted: &[String]) {
     let decisions = &draft.memory.decisions;
     let is_allowed = |label: &&String| {
-        !has_name(&decisions.yielded, label) && !draft.thread.was_removed_by_person(label)
+        !has_name(&decisions.yielded, label)
+            && !draft.thread.was_removed_by_person(label)
+            && !was_removed_by_command(draft, label)
     };
     let allowed = wanted.iter().filter(is_allowed).collect_vec();
     let outdated = decisions

@@ -104,6 +104,7 @@ pub fn reading_list<'a>(situation: &'a Situation) -> ReadingList<'a> {
     }
     ReadingList {
         wants_diagnosis,
+        shows_weak_matches: draft.memory.decisions.was_ever_requested(),
         withdrawn: draft.memory.decisions.withdrawn,
         report_posts,
         posts_to_check,

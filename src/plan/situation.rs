@@ -48,6 +48,14 @@ impl Occasion {
     }
 }
 
+/// How far an issue's memory can be relied on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Storage {
+    Database,
+    /// The Action's, which may be an hour old or empty. All that matters must then show on GitHub.
+    Cache,
+}
+
 pub struct Situation<'r> {
     pub occasion: Occasion,
     pub thread: Thread,
@@ -64,6 +72,9 @@ pub struct Situation<'r> {
     pub now: Timestamp,
     /// What was posted before this was posted before firstlook came.
     pub watched_since: Timestamp,
+    /// An older command runs only if it was delivered to us.
+    pub commands_since: Timestamp,
+    pub storage: Storage,
 }
 
 impl<'r> Situation<'r> {
@@ -80,6 +91,8 @@ impl<'r> Situation<'r> {
             is_original: false,
             now: Timestamp::UNIX_EPOCH,
             watched_since: Timestamp::UNIX_EPOCH,
+            commands_since: Timestamp::UNIX_EPOCH,
+            storage: Storage::Database,
         }
     }
 }
@@ -88,6 +101,7 @@ impl<'r> Situation<'r> {
 pub struct PendingCommands {
     pub post: PostId,
     pub sender: User,
+    pub posted_at: Timestamp,
     /// One of the post's reactions may be our sign that its commands have run.
     pub may_have_reactions: bool,
     /// Without those that are unknown, or off in this repository.
@@ -112,6 +126,8 @@ impl PendingCommands {
 /// What must be read for a plan, beyond the thread.
 pub struct ReadingList<'a> {
     pub wants_diagnosis: bool,
+    /// The comment would list earlier issues that did not pass the gate.
+    pub shows_weak_matches: bool,
     /// The signatures that the diagnosis must leave out.
     pub withdrawn: Vec<String>,
     /// The posts whose attachments are read. The text of the reporter's is part of the report too.

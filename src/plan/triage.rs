@@ -8,7 +8,7 @@ use super::{
     comment::{self, Contents, Question},
     draft::Draft,
     labels,
-    situation::Diagnosed,
+    situation::{Diagnosed, Storage},
 };
 use crate::{
     commands::parse,
@@ -160,6 +160,7 @@ fn has_maintainer_joined(draft: &Draft) -> bool {
 
 /// Returns the labels that the issue should have.
 fn plan_labels(draft: &mut Draft, diagnosis: &Diagnosis, questions: &[Question]) -> Vec<String> {
+    labels::claim_from_timeline(draft, diagnosis);
     labels::review_ownership(draft);
     let mut wanted = labels::called_for(draft, diagnosis);
     if !questions.is_empty() && is_waiting_for_reporter(draft) {
@@ -242,7 +243,15 @@ fn write_and_notify(
     if draft.thread.diagnosis_comment().is_none() || demand == Demand::Requested {
         add_name(&mut draft.memory.decisions.told, &cause.id);
     }
+    // If the comment leads with this cause already, the notice was posted then, and may have been deleted since.
+    let led_before = draft
+        .thread
+        .marker()
+        .is_some_and(|marker| marker.lead == lead);
     let comment = write_comment(draft, text, lead);
+    if led_before && draft.situation.storage == Storage::Cache {
+        return comment;
+    }
     let earlier_causes = draft
         .memory
         .posted

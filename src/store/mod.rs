@@ -92,7 +92,7 @@ impl Store {
 
 async fn open_sqlite(url: &str, options: AnyPoolOptions) -> Result<AnyPool> {
     const PRAGMAS: &str =
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST";
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
     let mut url = url.to_owned();
     if url != IN_MEMORY && !url.contains('?') {
         url += "?mode=rwc";

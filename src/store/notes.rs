@@ -23,6 +23,10 @@ pub enum Note {
     /// Whether an issue has been opened about that.
     ProblemsReported,
     SeenLabels,
+    /// How far the search for issues that are gone has come.
+    ListWalk,
+    /// Since when the Action's scheduled runs have been writing, and not only logging.
+    LiveSince,
 }
 
 impl Note {
@@ -37,11 +41,23 @@ impl Note {
             Self::RuleProblems => "broken-rules",
             Self::ProblemsReported => "complained",
             Self::SeenLabels => "labels",
+            Self::ListWalk => "list-walk",
+            Self::LiveSince => "live-since",
         }
     }
 }
 
 impl Store {
+    /// A digest that changes when the store gains something worth saving. A cursor that has moved past nothing is not.
+    pub async fn fingerprint(&self) -> Result<String> {
+        let sql = "SELECT source || name || value FROM notes WHERE name NOT IN ('issues', 'comments', 'catch-up', 'bugs')
+            UNION ALL SELECT id || ' ' || changes FROM sources
+            UNION ALL SELECT source || '#' || task FROM jobs
+            ORDER BY 1";
+        let parts: Vec<String> = query_scalar(sql).fetch_all(&self.pool).await?;
+        Ok(crate::text::digest(&parts.join("\n")))
+    }
+
     pub async fn note<T: DeserializeOwned + Default>(
         &self,
         source: SourceId,

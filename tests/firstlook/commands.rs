@@ -3,7 +3,7 @@
 use firstlook::{commands::table, rules::policy::Commands};
 use serde_json::json;
 
-use crate::support::{Scene, assert_has, assert_lacks, github::Fault, world::user};
+use crate::support::{Mode, Scene, assert_has, assert_lacks, github::Fault, world::user};
 
 const PROW: &str = "[commands]\nprow = true\nadditional_labels = ['needs review']\n";
 
@@ -141,11 +141,14 @@ async fn a_stranger_cannot_flood_a_thread() {
     let scene = with_an_issue(PROW).await;
     for _ in 0..14 {
         scene.say("mallory", "/firstlook\n/close").await;
-        scene.github.with(|repo| {
-            repo.touch(1)
-                .comments
-                .retain(|comment| comment["user"]["login"] != "mallory")
-        });
+        // Only a database remembers comments that were deleted.
+        if scene.mode == Mode::Service {
+            scene.github.with(|repo| {
+                repo.touch(1)
+                    .comments
+                    .retain(|comment| comment["user"]["login"] != "mallory")
+            });
+        }
     }
     assert_eq!(scene.posts(1).len(), 3);
     assert_eq!(scene.github.with(|repo| repo.reactions(1).len()), 10);
@@ -276,7 +279,7 @@ async fn a_failed_check_of_rights_is_retried() {
         .github
         .fail("maint/permission", Fault::Refuse(500, "down"));
     let posted = scene.github.with(|repo| repo.comment(1, "maint", "/close"));
-    scene.service().deliver(&posted).await.unwrap();
+    scene.deliver(&posted).await;
     scene
         .github
         .until(|world| !world.repos[0].reactions(1).is_empty())

@@ -18,4 +18,5 @@ mod secrets;
 mod support;
 mod sweep;
 mod trackers;
+mod upgrade;
 mod webhook;

@@ -1,6 +1,8 @@
 //! When firstlook speaks, and when it keeps quiet.
 
-use crate::support::{NO_WORKERS, ONLY_A_SYMPTOM, QUOTA_LINE, Scene, assert_has, assert_lacks};
+use crate::support::{
+    Mode, NO_WORKERS, ONLY_A_SYMPTOM, QUOTA_LINE, Scene, assert_has, assert_lacks,
+};
 
 const WAITING: &str = "triage/needs-information";
 
@@ -172,14 +174,17 @@ async fn a_finding_called_wrong_is_gone_for_good() {
     scene.open("Wobble", "ERROR the widget wobbles").await;
     assert_eq!(scene.labels(1), ["kind/bug"]);
     scene.say("alice", "/firstlook wrong").await;
-    assert_has(
-        &scene.service().metrics().await,
-        r#"firstlook_signatures_withdrawn_total{signature="wobble"} 1"#,
-    );
-    assert_has(
-        &scene.service().get(scene.service().pages.clone()).await,
-        "<code>wobble</code>",
-    );
+    if scene.mode == Mode::Service {
+        let service = scene.service();
+        assert_has(
+            &service.metrics().await,
+            r#"firstlook_signatures_withdrawn_total{signature="wobble"} 1"#,
+        );
+        assert_has(
+            &service.get(service.pages.clone()).await,
+            "<code>wobble</code>",
+        );
+    }
     scene.new_database().await;
     scene.start().await;
     scene
@@ -264,16 +269,12 @@ async fn a_secret_gets_one_warning_and_is_kept_nowhere() {
     assert_has(&scene.posts(2)[0], "VpcLimitExceeded");
     scene.run("sync acme/widget --export all.jsonl").await.ok();
     let export = std::fs::read_to_string(scene.desk.path("all.jsonl")).unwrap();
-    assert_lacks(
-        &[
-            scene.posts(1).concat(),
-            scene.posts(2).concat(),
-            scene.service().log(),
-            export,
-        ]
-        .concat(),
-        &password,
-    );
+    for text in [scene.posts(1).concat(), scene.posts(2).concat(), export] {
+        assert_lacks(&text, &password);
+    }
+    if scene.mode == Mode::Service {
+        assert_lacks(&scene.service().log(), &password);
+    }
 }
 
 #[tokio::test]

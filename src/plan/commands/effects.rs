@@ -21,7 +21,16 @@ pub(super) fn run(
     draft: &mut Draft,
     invocation: &mut Invocation,
 ) -> Result<(), Refusal> {
+    // A person's later reopening or closing outweighs the command, whether or not that had run by then.
+    let is_outweighed_by = |kind| {
+        let last = draft.thread.last_event(kind);
+        last.is_some_and(|event| {
+            event.created_at > invocation.post.posted_at && !event.actor.is(&draft.thread.me)
+        })
+    };
     match verb {
+        Verb::Close | Verb::Duplicate if is_outweighed_by("reopened") => {}
+        Verb::Reopen if is_outweighed_by("closed") => {}
         Verb::Diagnose => diagnose(draft, invocation)?,
         Verb::Withdraw => withdraw(draft, invocation)?,
         Verb::TurnOff => turn_off(draft, invocation),

@@ -1,5 +1,7 @@
 //! What a command is given when it runs, and what it can leave for the rest of the plan.
 
+use jiff::Timestamp;
+
 use crate::{
     commands::{parse::CommandLine, table::Rank},
     plan::acknowledgement::Acknowledgement,
@@ -36,6 +38,7 @@ pub(in crate::plan) struct Deferred {
 /// One post, while its commands run.
 pub(super) struct PostRun {
     pub rank: Rank,
+    pub posted_at: Timestamp,
     pub acknowledgement: Acknowledgement,
     pub demand: Demand,
     /// As in Prow, only a post's first `/retitle` counts.

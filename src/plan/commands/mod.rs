@@ -13,14 +13,14 @@ use super::{
     acknowledgement::Acknowledgement,
     draft::{DAY, Draft, Step},
     memory::CommandUse,
-    situation::{GivenCommand, PendingCommands, Situation},
+    situation::{GivenCommand, PendingCommands, Situation, Storage},
 };
 use crate::{
     commands::{
         parse,
         table::{self, Rank},
     },
-    model::{PostId, Thread, ThreadPost, User, marker::PostKey},
+    model::{BodyEdit, PostId, Thread, ThreadPost, User, marker::PostKey},
     report::secrets,
     rules::Rules,
     text::{clip, quote::code},
@@ -37,8 +37,8 @@ const LONGEST_SHOWN_COMMAND: usize = 60;
 /// The posts whose commands are still to run, oldest first. A post whose commands are all unknown or off is
 /// listed with none, so that it can be marked as run, and does not come to life when its family is turned on.
 ///
-/// `delivered` has the command lines of posts as first posted. Another post counts only if it is from since
-/// firstlook came, and was never edited.
+/// `delivered` has the command lines of posts as first posted. Another post counts only if it is recent
+/// enough, and was never edited.
 pub fn pending(situation: &Situation, delivered: &HashMap<PostId, String>) -> Vec<PendingCommands> {
     let Situation {
         thread,
@@ -57,9 +57,7 @@ pub fn pending(situation: &Situation, delivered: &HashMap<PostId, String>) -> Ve
         }
         let lines = match delivered.get(&post.id) {
             Some(lines) => parse::lines(lines),
-            None if post.created_at > situation.watched_since && !post.may_be_edited() => {
-                parse::lines(post.text)
-            }
+            None if may_catch_up(&post, situation) => parse::lines(post.text),
             None => continue,
         };
         if lines.is_empty() {
@@ -74,11 +72,23 @@ pub fn pending(situation: &Situation, delivered: &HashMap<PostId, String>) -> Ve
         pending.push(PendingCommands {
             post: post.id,
             sender: post.author.clone(),
+            posted_at: post.created_at,
             may_have_reactions: post.may_have_reactions(),
             commands,
         });
     }
     pending
+}
+
+/// Whether the commands of a post that was not delivered to us may run.
+fn may_catch_up(post: &ThreadPost, situation: &Situation) -> bool {
+    let thread = &situation.thread;
+    // A label or a comment updates the issue too, so for the body that is no sign of an edit.
+    let is_unedited = !post.may_be_edited()
+        || (post.id == PostId::Body && matches!(thread.body_edit, BodyEdit::Never));
+    // A locked issue takes neither reaction nor reply, so only a database knows what has run there.
+    let leaves_no_record = thread.issue.locked && situation.storage == Storage::Cache;
+    post.created_at > situation.commands_since && is_unedited && !leaves_no_record
 }
 
 /// Runs every pending post's commands.
@@ -114,9 +124,11 @@ fn run_post(draft: &mut Draft, pending: &PendingCommands, results: &mut CommandR
         notes: Vec::new(),
         refusals: Vec::new(),
         may_reply,
+        storage: draft.situation.storage,
     };
     let mut run = PostRun {
         rank,
+        posted_at: pending.posted_at,
         acknowledgement,
         demand: Demand::Routine,
         has_retitled: false,
@@ -178,6 +190,11 @@ fn has_had_enough_replies(draft: &Draft, user: &User, results: &CommandResults) 
 
 /// Counts a post against its sender's day, and says whether there was room. Deleting comments does not help.
 fn take_from_daily_allowance(draft: &mut Draft, pending: &PendingCommands) -> bool {
+    if draft.situation.storage == Storage::Cache
+        && earlier_posts_that_day(draft.thread, pending) >= MOST_POSTS
+    {
+        return false;
+    }
     let now = draft.situation.now;
     let recent = &mut draft.memory.recent_commands;
     recent.retain(|used| used.post != pending.post && now.duration_since(used.at) < DAY);
@@ -195,6 +212,21 @@ fn take_from_daily_allowance(draft: &mut Draft, pending: &PendingCommands) -> bo
         at: now,
     });
     true
+}
+
+/// How many posts with commands the sender has in the thread, from the day before this one.
+fn earlier_posts_that_day(thread: &Thread, pending: &PendingCommands) -> usize {
+    let PostId::Comment(id) = pending.post else {
+        return 0;
+    };
+    let earlier = thread
+        .replies()
+        .filter(|reply| reply.id < id && reply.user.is(&pending.sender));
+    let that_day = earlier.filter(|reply| pending.posted_at.duration_since(reply.created_at) < DAY);
+    that_day
+        .filter(|reply| !parse::lines(&reply.body).is_empty())
+        .take(MOST_POSTS)
+        .count()
 }
 
 fn describe_refusal(line: &str, refusal: &Refusal, rules: &Rules) -> String {

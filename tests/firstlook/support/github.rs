@@ -358,7 +358,7 @@ impl Call<'_> {
             .collect::<Vec<_>>()
             .as_slice()
         {
-            ["user"] if self.authorization.ends_with(WORKFLOW_TOKEN) => {
+            ["user"] if self.login().ends_with("[bot]") => {
                 refusal(403, "Resource not accessible by integration")
             }
             ["user"] => ok(user(self.login())),
@@ -403,6 +403,9 @@ impl Call<'_> {
     }
 
     fn graphql(&self, world: &World) -> Response {
+        if text(&self.body["query"]).contains("viewer") {
+            return ok(json!({ "data": { "viewer": { "login": self.login() } } }));
+        }
         let variables = &self.body["variables"];
         let name = format!("{}/{}", text(&variables["owner"]), text(&variables["name"]));
         let repo = world.repos.iter().find(|repo| repo.name == name).unwrap();
@@ -422,6 +425,9 @@ impl Call<'_> {
                 let mut json = repo.json();
                 json["permissions"] = json!({ "pull": true, "triage": role.is_some(), "push": role == Some("admin") });
                 ok(json)
+            }
+            ("GET", ["commits"]) => {
+                ok(json!([{ "commit": { "committer": { "date": repo.pushed_at } } }]))
             }
             ("GET", ["installation"]) => ok(json!({ "id": INSTALLATION })),
             ("GET", ["contents", path @ ..]) => {
@@ -511,6 +517,9 @@ impl Call<'_> {
 
     fn reactions(&self, repo: &mut Repo, number: i64, comment: i64) -> Response {
         let thread = repo.threads.get_mut(&number).unwrap();
+        if self.method == "POST" && thread.issue["locked"] == true {
+            return refusal(403, "Issue is locked");
+        }
         let reaction = (comment, self.login().into(), text(&self.body["content"]));
         if self.method == "POST" && !thread.reactions.contains(&reaction) {
             thread.reactions.push(reaction);
@@ -526,7 +535,7 @@ impl Call<'_> {
             .reactions
             .iter()
             .filter(|(id, ..)| *id == comment)
-            .map(|(_, login, _)| json!({ "user": user(login) }))
+            .map(|(_, login, content)| json!({ "user": user(login), "content": content }))
             .collect::<Vec<_>>())
     }
 

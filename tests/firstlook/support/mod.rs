@@ -151,11 +151,36 @@ impl Desk {
     }
 }
 
+pub fn scheduled() -> Delivery {
+    ("schedule", Value::Null)
+}
+
 /// A fake GitHub, and a desk that is set up to talk to it as an App.
 pub struct Scene {
     pub github: GitHub,
     pub desk: Desk,
     service: Option<Service>,
+    pub mode: Mode,
+}
+
+/// What handles a scene's deliveries. `TEST_MODE` chooses, for the tests of manners and commands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Service,
+    /// Each run starts from the cache as it was when the scene started.
+    ActionWithOldCache,
+    ActionWithoutCache,
+}
+
+impl Mode {
+    fn chosen() -> Self {
+        match std::env::var("TEST_MODE").as_deref() {
+            Err(_) => Self::Service,
+            Ok("old-cache") => Self::ActionWithOldCache,
+            Ok("no-cache") => Self::ActionWithoutCache,
+            Ok(other) => panic!("TEST_MODE is old-cache or no-cache, not {other}"),
+        }
+    }
 }
 
 impl Scene {
@@ -176,6 +201,7 @@ impl Scene {
             github,
             desk,
             service: None,
+            mode: Mode::chosen(),
         };
         scene.new_database().await;
         scene
@@ -226,10 +252,48 @@ impl Scene {
 
     /// Starts the service, after killing the one that runs.
     pub async fn start(&mut self) {
+        if self.mode != Mode::Service {
+            std::fs::remove_file(self.desk.path("cache.db")).ok();
+            self.run_action(&scheduled()).await.ok();
+            if self.mode == Mode::ActionWithOldCache {
+                self.save_cache();
+            }
+            return;
+        }
         if let Some(mut old) = self.service.take() {
             old.kill().await;
         }
         self.service = Some(Service::start(&self.desk).await);
+    }
+
+    /// One run of the Action, which starts from the saved cache and does not save it.
+    pub async fn run_action(&self, (event, payload): &Delivery) -> Ran {
+        for file in [
+            "run.db",
+            "run.db-wal",
+            "run.db-shm",
+            "summary.md",
+            "output.txt",
+        ] {
+            std::fs::remove_file(self.desk.path(file)).ok();
+        }
+        std::fs::copy(self.desk.path("cache.db"), self.desk.path("run.db")).ok();
+        self.desk.write("event.json", payload.to_string());
+        let mut command = tokio::process::Command::from(self.desk.command("action"));
+        command.envs([
+            ("FIRSTLOOK_DATABASE_URL", "sqlite://run.db"),
+            ("GITHUB_EVENT_NAME", event),
+            ("GITHUB_EVENT_PATH", "event.json"),
+            ("GITHUB_REPOSITORY", "acme/widget"),
+            ("GITHUB_STEP_SUMMARY", "summary.md"),
+            ("GITHUB_OUTPUT", "output.txt"),
+        ]);
+        command.output().await.unwrap().into()
+    }
+
+    /// Keeps what the Action's last run left.
+    pub fn save_cache(&self) {
+        std::fs::copy(self.desk.path("run.db"), self.desk.path("cache.db")).unwrap();
     }
 
     pub fn service(&self) -> &Service {
@@ -255,6 +319,11 @@ impl Scene {
     }
 
     pub async fn deliver(&self, delivery: &Delivery) {
+        if self.mode != Mode::Service {
+            self.run_action(delivery).await.ok();
+            self.run_action(&scheduled()).await.ok();
+            return;
+        }
         assert!(self.service().deliver(delivery).await.unwrap().is_success());
         self.service().settle().await;
     }

@@ -40,6 +40,8 @@ pub struct Repo {
     pub labels: Vec<String>,
     pub archived_labels: Vec<String>,
     pub files: BTreeMap<String, String>,
+    /// When the rules were last pushed.
+    pub pushed_at: Option<String>,
     pub roles: HashMap<String, &'static str>,
     pub threads: BTreeMap<i64, Thread>,
     /// How far this repository's clock is from the real one.
@@ -66,6 +68,7 @@ impl Repo {
             .into(),
             archived_labels: Vec::new(),
             files: BTreeMap::new(),
+            pushed_at: None,
             roles: [("maint".into(), "admin"), ("triager".into(), "triage")].into(),
             threads: BTreeMap::new(),
             // Times are in whole seconds, and must be later than the service's first sight of the repository.
@@ -263,6 +266,7 @@ impl Repo {
     }
 
     pub fn push_rules(&mut self, rules: &str) -> Delivery {
+        self.pushed_at = Some(self.now());
         self.files
             .insert(".github/firstlook.toml".into(), rules.into());
         (
