@@ -131,10 +131,18 @@ impl AttachmentReader {
         }
         let name = file_name(url, &rules);
 
-        match self.downloads.open(url, token).await {
+        // The permit is taken after the answer, so that a host that hangs holds up no other issue.
+        let mut opened = self.downloads.open(url, token.clone()).await;
+        let mut permit = self.scan_permits.try_acquire().ok();
+        if opened.is_ok() && permit.is_none() {
+            // The wait must not count against the download's time limit, so the download starts again.
+            drop(opened);
+            permit = Some(self.scan_permits.acquire().await?);
+            opened = self.downloads.open(url, token).await;
+        }
+        match opened {
             Ok(reader) => {
-                // This comes after the answer, so that a host that hangs holds up no other issue.
-                let _permit = self.scan_permits.acquire().await?;
+                let _held_during_scan = permit;
                 Ok(
                     tokio::task::spawn_blocking(move || archive::scan(&name, reader, &rules))
                         .await?,

@@ -24,7 +24,7 @@ use crate::{
         situation::{Diagnosed, Examination, ReadingList, SecretsByPost, Situation, Storage},
     },
     report::{Report, post::PostKind, secrets},
-    store::{HistoryChange, Store},
+    store::{HistoryChange, Note, Store},
 };
 
 pub struct Triager {
@@ -104,9 +104,13 @@ impl Triager {
 
     /// Opens an issue about a repository's rules, if they have newly broken.
     pub async fn report_broken_rules(&self, source: &Source) -> anyhow::Result<()> {
-        self.writer
-            .report_broken_rules(source, &*self.configs.get_for_timer(source).await?)
-            .await
+        let mut config = self.configs.get_for_timer(source).await?;
+        let was_reported: bool = self.store.note(source.id, Note::ProblemsReported).await?;
+        // Nothing is written on the word of a configuration that may be a day old.
+        if config.trouble.is_some() != was_reported {
+            config = self.configs.get(source).await?;
+        }
+        self.writer.report_broken_rules(source, &config).await
     }
 
     /// Works through the plan's reading list.

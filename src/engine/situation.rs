@@ -15,7 +15,7 @@ use crate::{
         marker::{PostKey, SweepStep},
     },
     plan::{
-        action::{Reaction, Receipt},
+        action::Receipt,
         commands,
         lifecycle::schedule,
         memory::Memory,
@@ -99,6 +99,9 @@ impl ThreadReader {
             self.read_details(look, &api, config, &mut situation)
                 .await?;
         }
+        if look.storage == Storage::Cache {
+            drop_unrecordable_commands(&api, &mut situation).await?;
+        }
         Ok(Some(situation))
     }
 
@@ -139,7 +142,9 @@ impl ThreadReader {
                 let ours = api
                     .reactions_by(&situation.thread.me, look.number, pending.post)
                     .await?;
-                is_done = ours.iter().any(|&reaction| reaction != Reaction::Eyes);
+                is_done = ours
+                    .iter()
+                    .any(|&reaction| reaction.acknowledges(pending.post));
             }
             if is_done {
                 situation.memory.commands_run.insert(pending.post);
@@ -147,16 +152,7 @@ impl ThreadReader {
                 situation.pending_commands.push(pending);
             }
         }
-        // A command that came while its family was off, or in a dry run, has left no record in a cache.
-        let is_caught_up = |pending: &PendingCommands| !delivered.contains_key(&pending.post);
-        if look.storage == Storage::Cache
-            && situation.pending_commands.iter().any(is_caught_up)
-            && let Some(changed) = api.last_change_of_setup().await?
-        {
-            situation
-                .pending_commands
-                .retain(|pending| !is_caught_up(pending) || pending.posted_at > changed);
-        }
+
         Ok(())
     }
 
@@ -169,7 +165,11 @@ impl ThreadReader {
     ) -> github::Result<()> {
         let Situation { thread, memory, .. } = situation;
         let mut keys = Vec::new();
-        if examination.diagnosed.is_some() && thread.body().may_have_reactions() {
+        // On an issue that has just been opened, the reaction is another workflow's.
+        if examination.diagnosed.is_some()
+            && thread.body().may_have_reactions()
+            && situation.occasion != Occasion::Opened
+        {
             keys.push(PostKey::Diagnosis);
         }
         for (&post, secrets) in &examination.secrets {
@@ -286,6 +286,29 @@ fn may_need_changes(situation: &Situation<'_>) -> bool {
         || thread.issue.has_label(&rules.triage.needs_information)
         || schedule::reached_step(&thread.issue, &rules.sweep).is_some()
         || thread.last_notice(SweepStep::Close).is_some()
+}
+
+/// Drops the commands that an earlier run may have seen without leaving a record. That is so on a locked issue,
+/// which takes no reaction, and before a change to the rules or the workflow, which may have ended a dry run.
+async fn drop_unrecordable_commands(
+    api: &Api,
+    situation: &mut Situation<'_>,
+) -> github::Result<()> {
+    let Situation {
+        thread,
+        pending_commands,
+        ..
+    } = situation;
+    if !pending_commands.iter().any(|pending| pending.is_caught_up) {
+        return Ok(());
+    }
+    let unlocked = thread.last_event("unlocked").map(|event| event.created_at);
+    let recorded_since = api.last_change_of_setup().await?.max(unlocked);
+    let is_recordable = |pending: &PendingCommands| {
+        !thread.issue.locked && Some(pending.posted_at) > recorded_since
+    };
+    pending_commands.retain(|pending| !pending.is_caught_up || is_recordable(pending));
+    Ok(())
 }
 
 /// An issue to which nothing has happened has no events.

@@ -5,6 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::error::{Error, Result};
 use crate::{model::BodyEdit, settings::GitHubSettings};
 
 /// octocrab would put the REST prefix of an Enterprise Server before the path, so this has a client of its own.
@@ -27,26 +28,35 @@ impl GraphQl {
             url,
         })
     }
-    /// The query's `data`, which is null when there is no answer.
-    async fn query(&self, token: &SecretString, query: &str, variables: Value) -> Value {
+    /// The query's `data`, which is null where GraphQL is not offered to us. It fails if another try may be answered.
+    async fn query(&self, token: &SecretString, query: &str, variables: Value) -> Result<Value> {
         let request = self
             .http
             .post(self.url.clone())
             .bearer_auth(token.expose_secret().trim())
             .json(&json!({ "query": query, "variables": variables }));
-        let Ok(response) = request.send().await else {
-            return Value::Null;
-        };
+        let response = request
+            .send()
+            .await
+            .map_err(|error| Error::Unavailable(error.without_url().to_string()))?;
+        if let error @ (Error::Unavailable(_) | Error::RateLimited { .. }) =
+            Error::of(response.status(), response.headers(), "")
+        {
+            return Err(error);
+        }
         let mut answer: Value = response.json().await.unwrap_or_default();
-        answer.get_mut("data").map(Value::take).unwrap_or_default()
+        if answer["errors"][0]["type"] == "RATE_LIMITED" {
+            return Err(Error::Unavailable("GraphQL's rate limit is used up".into()));
+        }
+        Ok(answer.get_mut("data").map(Value::take).unwrap_or_default())
     }
 
     /// The login that a token writes as.
-    pub async fn viewer(&self, token: &SecretString) -> Option<String> {
+    pub async fn viewer(&self, token: &SecretString) -> Result<Option<String>> {
         let data = self
             .query(token, "query { viewer { login } }", json!({}))
-            .await;
-        Some(data["viewer"]["login"].as_str()?.into())
+            .await?;
+        Ok(data["viewer"]["login"].as_str().map(String::from))
     }
 
     pub async fn body_edit(&self, token: &SecretString, repository: &str, number: i64) -> BodyEdit {
@@ -60,7 +70,8 @@ impl GraphQl {
                 QUERY,
                 json!({ "owner": owner, "name": name, "number": number }),
             )
-            .await;
+            .await
+            .unwrap_or_default();
         let issue = &data["repository"]["issue"];
         let Some(edited_at) = issue.get("lastEditedAt") else {
             return BodyEdit::Unknown;

@@ -172,7 +172,7 @@ impl GitHub {
     async fn owner_of(&self, token: &SecretString) -> Result<User> {
         let asked = self.root.get("/user").await;
         if let Err(Error::Refused { .. } | Error::NotFound) = asked
-            && let Some(login) = self.graphql.viewer(token).await
+            && let Some(login) = self.graphql.viewer(token).await?
         {
             return Ok(User::named(&format!(
                 "{}[bot]",

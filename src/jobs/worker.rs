@@ -23,12 +23,14 @@ use crate::{
     model::{Access, Source, SourceId},
     store::{
         self, Store,
-        jobs::{DueJob, Job, LEASE, PARKED_AFTER},
+        jobs::{DueJob, Job, LEASE, PARKED_AFTER, Task},
     },
 };
 
 /// How many jobs run at once.
 const LIVE_SLOTS: usize = 32;
+/// Even an installation whose jobs are all slow leaves slots to the others.
+const LIVE_SLOTS_PER_INSTALLATION: usize = 12;
 const BACKGROUND_SLOTS: usize = 4;
 /// An installation gets no further issue while it has this many that are being read or are waiting to write.
 /// More would only read what is out of date by the time that they may write.
@@ -66,11 +68,13 @@ fn has_free_slot(due: &DueJob, filled: &FilledSlots, write_queue_length: usize) 
             alike().count() < BACKGROUND_SLOTS && alike().all(|slot| slot.source != due.job.source)
         }
         Priority::Live => {
-            let reading = alike().filter(|slot| {
-                slot.access == due.access && slot.started.elapsed() < USUAL_READ_TIME
-            });
+            let own = || alike().filter(|slot| slot.access == due.access);
+            let reading = own()
+                .filter(|slot| slot.started.elapsed() < USUAL_READ_TIME)
+                .count();
             alike().count() < LIVE_SLOTS
-                && reading.count().max(write_queue_length) < ISSUES_PER_INSTALLATION
+                && own().count() < LIVE_SLOTS_PER_INSTALLATION
+                && reading.max(write_queue_length) < ISSUES_PER_INSTALLATION
         }
     }
 }
@@ -170,7 +174,10 @@ impl Worker {
             let Some(job) = self.store.claim(&due.job).await? else {
                 continue;
             };
-            if due.was_abandoned() && due.job.attempts >= PARKED_AFTER {
+            if due.was_abandoned()
+                && due.job.attempts >= PARKED_AFTER
+                && matches!(job.task, Task::Issue(_))
+            {
                 let reason = "the process died or was stuck while it did this";
                 tracing::warn!(issue = %job.task, parked = true, "{reason}");
                 self.store

@@ -55,7 +55,10 @@ impl Acknowledgement {
         let reply_is_enough = self.may_reply && self.storage == Storage::Database;
         if self.succeeded {
             Some(Reaction::ThumbsUp)
-        } else if !self.refusals.is_empty() && !reply_is_enough {
+        } else if !self.refusals.is_empty()
+            && !reply_is_enough
+            && Reaction::Confused.acknowledges(self.post)
+        {
             Some(Reaction::Confused)
         } else {
             None

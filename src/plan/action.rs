@@ -69,6 +69,17 @@ pub enum Reaction {
     Other,
 }
 
+impl Reaction {
+    /// Whether this reaction of ours shows that a post's commands have run, and is not a receipt.
+    pub fn acknowledges(self, post: PostId) -> bool {
+        match self {
+            Self::ThumbsUp | Self::Other => true,
+            Self::Confused => post != PostId::Body,
+            Self::Eyes => false,
+        }
+    }
+}
+
 /// A reaction that shows that one of our posts was made, even after someone has deleted it.
 pub struct Receipt {
     pub post: PostId,
@@ -83,9 +94,13 @@ impl Receipt {
                 post: PostId::Body,
                 reaction: Reaction::Eyes,
             }),
+            PostKey::SecretWarning(PostId::Body) => Some(Self {
+                post: PostId::Body,
+                reaction: Reaction::Confused,
+            }),
             PostKey::SecretWarning(post) => Some(Self {
                 post,
-                reaction: Reaction::Confused,
+                reaction: Reaction::Eyes,
             }),
             _ => None,
         }

@@ -102,6 +102,8 @@ pub struct PendingCommands {
     pub post: PostId,
     pub sender: User,
     pub posted_at: Timestamp,
+    /// It was found in the thread, and no delivery of it is stored.
+    pub is_caught_up: bool,
     /// One of the post's reactions may be our sign that its commands have run.
     pub may_have_reactions: bool,
     /// Without those that are unknown, or off in this repository.

@@ -248,21 +248,20 @@ fn write_and_notify(
         .thread
         .marker()
         .is_some_and(|marker| marker.lead == lead);
-    let comment = write_comment(draft, text, lead);
-    if led_before && draft.situation.storage == Storage::Cache {
-        return comment;
-    }
+    let was_told = has_name(&draft.memory.decisions.told, &cause.id)
+        || (led_before && draft.situation.storage == Storage::Cache);
     let earlier_causes = draft
         .memory
         .posted
         .iter()
         .filter(|key| matches!(key, PostKey::NewCause(_)))
         .count();
-    if !has_name(&draft.memory.decisions.told, &cause.id) && earlier_causes < MOST_NEW_CAUSES {
+    if !was_told && earlier_causes < MOST_NEW_CAUSES {
         let notice = comment::new_cause(&cause.title, &link_to_diagnosis(draft));
         draft.post_once(PostKey::NewCause(cause.id.clone()), &notice);
     }
-    comment
+    // The edit comes last, so that a failure in between cannot lose the notice.
+    write_comment(draft, text, lead)
 }
 
 /// Posts the diagnosis, or edits it if it or its marker would change. Returns the whole comment.

@@ -262,6 +262,9 @@ async fn with_an_apps_token_it_knows_its_own_comments_and_the_workflows() {
     assert!(scene.labels(1).is_empty());
 
     act(&scene, |repo| repo.open("alice", "No workers", NO_WORKERS)).await;
+    scene
+        .github
+        .fail("/graphql", Fault::Refuse(502, "bad gateway"));
     act(&scene, |repo| repo.comment(2, "alice", "Thanks!")).await;
     assert_eq!(scene.posts(2).len(), 1);
 }
@@ -328,4 +331,43 @@ async fn a_sync_that_has_only_paused_is_no_failure() {
         .fail("issues/comments", Fault::RateLimit { seconds: 3000 });
     scene.run_action(&scheduled()).await.ok();
     assert_eq!(scene.github.world().count("issues/comments"), 1);
+}
+
+#[tokio::test]
+async fn other_reactions_are_not_taken_for_receipts() {
+    let scene = cached_scene(PROW).await;
+    let opened = scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    scene.github.with(|repo| {
+        repo.touch(1)
+            .reactions
+            .push((0, "github-actions[bot]".into(), "eyes".into()))
+    });
+    scene.run_action(&opened).await.ok();
+    assert_has(&scene.last_post(1), "Likely cause");
+    act(&scene, |repo| repo.comment(1, "bob", "/close")).await;
+    scene.github.with(|repo| repo.touch(1).comments.pop());
+    act(&scene, |repo| {
+        repo.edit_last_comment(1, "/close\npassword: Zq8v!kT29xLm")
+    })
+    .await;
+    assert_has(&scene.posts(1)[1], "firstlook:secret");
+}
+
+#[tokio::test]
+async fn a_command_on_a_locked_issue_does_not_run_again_once_it_is_unlocked() {
+    let scene = cached_scene(PROW).await;
+    act(&scene, |repo| repo.open("alice", "Hello", "")).await;
+    scene
+        .github
+        .with(|repo| repo.touch(1).issue["locked"] = true.into());
+    act(&scene, |repo| repo.comment(1, "maint", "/kind bug")).await;
+    scene.github.with(|repo| {
+        repo.remove_label(1, "maint", "kind/bug");
+        repo.touch(1).issue["locked"] = false.into();
+        repo.event(1, "maint", serde_json::json!({ "event": "unlocked" }));
+    });
+    scene.run_action(&scheduled()).await.ok();
+    assert!(scene.labels(1).is_empty());
 }

@@ -73,6 +73,7 @@ pub fn pending(situation: &Situation, delivered: &HashMap<PostId, String>) -> Ve
             post: post.id,
             sender: post.author.clone(),
             posted_at: post.created_at,
+            is_caught_up: !delivered.contains_key(&post.id),
             may_have_reactions: post.may_have_reactions(),
             commands,
         });
@@ -86,9 +87,7 @@ fn may_catch_up(post: &ThreadPost, situation: &Situation) -> bool {
     // A label or a comment updates the issue too, so for the body that is no sign of an edit.
     let is_unedited = !post.may_be_edited()
         || (post.id == PostId::Body && matches!(thread.body_edit, BodyEdit::Never));
-    // A locked issue takes neither reaction nor reply, so only a database knows what has run there.
-    let leaves_no_record = thread.issue.locked && situation.storage == Storage::Cache;
-    post.created_at > situation.commands_since && is_unedited && !leaves_no_record
+    post.created_at > situation.commands_since && is_unedited
 }
 
 /// Runs every pending post's commands.
