@@ -432,3 +432,25 @@ async fn work_that_was_queued_while_the_clock_was_ahead_is_done() {
     scene.start().await;
     scene.github.until(has_post(1)).await;
 }
+
+#[tokio::test]
+async fn a_thread_of_a_thousand_quoting_replies_is_diagnosed() {
+    let scene = Scene::new().await;
+    scene.github.with(|repo| {
+        repo.open(
+            "alice",
+            "No workers",
+            &format!("{NO_WORKERS}{}", "\r".repeat(60_000)),
+        );
+        for reply in 0..1000 {
+            let quotes: Vec<_> = (0..40)
+                .map(|line| format!("> line {line} of reply {reply}"))
+                .collect();
+            repo.comment(1, "bob", &quotes.join("\n"));
+        }
+    });
+    assert_has(
+        &scene.run("diagnose acme/widget#1").await.ok(),
+        "Likely cause",
+    );
+}
