@@ -369,8 +369,8 @@ mod tests {
                 Case::new(SYMPTOM).applied().edit(CAUSE),
                 vec![
                     "remove triage/needs-information",
-                    edit,
                     "post a comment (cause:jam)",
+                    edit,
                 ],
             ),
             (
