@@ -26,6 +26,9 @@ async fn a_released_database_keeps_its_history_queue_and_withdrawals() {
         repo.open("alice", CRASH.0, CRASH.1);
         repo.open("alice", "Wobble", "ERROR the widget wobbles");
         repo.comment(1, "alice", "Edited");
+        // These take the ids of the comments that the database remembers.
+        repo.comment(2, "alice", "Edited");
+        repo.comment(2, "alice", "Edited");
         repo.advance(1);
         repo.open("bob", CRASH.0, CRASH.1);
     });
