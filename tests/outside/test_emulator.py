@@ -125,15 +125,15 @@ def test_a_report_and_commands(start, tmp_path):
 
     call("maint", "labels", {"name": "kind/bug", "color": "ff0000"})
     call("bob", "issues", {"title": "The original", "body": "Hello"})
-    issue = say("maint", "/kind bug\n/lifecycle frozen\n/retitle No workers on GCP\n/assign", "answer")
+    issue = say("maint", "/kind bug\n/lifecycle frozen\n/retitle No workers on GCP\n/assign", "react")
     assert (issue["title"], issue["assignees"][0]["login"]) == ("No workers on GCP", "maint")
     assert labels(issue) == ["kind/bug", "lifecycle/frozen", "platform/gcp", "version/4.2"]
     assert say("bob", "/close", "post a comment (reply")["state"] == "open"
-    assert say("alice", "/close not-planned", "answer")["state_reason"] == "not_planned"
-    assert say("alice", "/reopen\n/remove-kind bug", "answer")["state"] == "open"
-    say("alice", "/firstlook wrong", "answer")
+    assert say("alice", "/close not-planned", "react")["state_reason"] == "not_planned"
+    assert say("alice", "/reopen\n/remove-kind bug", "react")["state"] == "open"
+    say("alice", "/firstlook wrong", "react")
     assert "1779866" not in posts()[0]
-    assert say("maint", "/unassign\n/duplicate #2", "answer")["state"] == "closed"
+    assert say("maint", "/unassign\n/duplicate #2", "react")["state"] == "closed"
     assert len(posts()) == 2
 
     # Prism cannot route a contents path that holds a slash, though GitHub does.
