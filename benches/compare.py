@@ -5,9 +5,8 @@ import tempfile
 from pathlib import Path
 
 import files
-from common import Places
-
 import service
+from common import Places
 
 PARTS = [files.logs, service.deliveries, files.queries, service.repositories, service.budget, files.histories]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import bm25s
 import hyperscan
 import Stemmer
+
 from common import BINARY, ROOT, Places, Rows, median_seconds, timed, write_history
 
 MEGABYTE = 1_000_000
