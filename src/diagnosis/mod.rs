@@ -2,6 +2,7 @@
 
 mod answers;
 mod choice;
+mod conditions;
 pub mod examples;
 pub mod genre;
 mod prose;
@@ -10,12 +11,16 @@ pub mod signatures;
 mod version;
 
 use self::{
+    conditions::Facts,
     reading::{Reading, Readings},
     signatures::{Finding, Miss},
 };
 use crate::{
     report::{Report, scan::Gap},
-    rules::{Field, FieldKind, Rules, Secret, schema::Role},
+    rules::{
+        Field, FieldKind, Rules, Secret,
+        schema::{Role, Variants},
+    },
 };
 
 #[derive(Clone)]
@@ -42,9 +47,13 @@ impl<'r> Diagnosis<'r> {
     pub fn of(report: &Report, rules: &'r Rules, withdrawn: &[String]) -> Self {
         let fields = read_fields(report, rules);
         let judgement = signatures::judge(report, rules, &fields, withdrawn);
+        let facts = Facts {
+            rules,
+            fields: &fields,
+        };
         let is_lacking = |field: &&Field| {
-            field.spec.ask_for.is_some()
-                && fields[&field.name].is_none()
+            facts.choose(&field.spec.ask_for).is_some()
+                && fields.get(&field.name).is_some_and(Option::is_none)
                 && !report.shows(&field.ask_unless)
                 && answers::is_owed(report, field, &rules.wording)
         };
@@ -77,6 +86,15 @@ impl<'r> Diagnosis<'r> {
 
     pub fn value(&self, field: &str) -> Option<&str> {
         Some(&self.reading(field)?.value)
+    }
+
+    /// The one of a rule's texts that fits this report.
+    pub fn choose(&self, variants: &'r Variants) -> Option<&'r str> {
+        let facts = Facts {
+            rules: self.rules,
+            fields: &self.fields,
+        };
+        facts.choose(variants)
     }
 
     /// The fields that may be posted about. A pack keeps to its subject.
@@ -129,6 +147,13 @@ fn read_fields(report: &Report, rules: &Rules) -> Readings {
     let is_on_subject = is_on_subject(report, rules);
     let mut readings = Readings::new();
     for field in &rules.fields {
+        let so_far = Facts {
+            rules,
+            fields: &readings,
+        };
+        if !so_far.meet(&field.spec.needs) {
+            continue;
+        }
         let reading = match &field.kind {
             FieldKind::Choice(choice) => choice::read(report, field, choice, wording),
             FieldKind::Version(version) => version::Reader {

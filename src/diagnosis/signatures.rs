@@ -6,7 +6,7 @@ use itertools::Itertools;
 use regex::regex;
 use serde::Serialize;
 
-use super::reading::{Reading, Readings};
+use super::{conditions::Facts, reading::Readings};
 use crate::{
     report::{
         Report,
@@ -16,9 +16,7 @@ use crate::{
     rules::{
         FieldKind, ProbeId, Rules, Signature,
         schema::{Conditions, LinkSpec, Role},
-        version::{VersionRange, any_holds},
     },
-    text::has_name,
 };
 
 const MOST_EVIDENCE_LINES: usize = 3;
@@ -155,7 +153,7 @@ impl LogMatch<'_> {
 
 struct Judge<'a> {
     rules: &'a Rules,
-    fields: &'a Readings,
+    facts: Facts<'a>,
     matches: HashMap<ProbeId, Vec<LogMatch<'a>>>,
 }
 
@@ -163,7 +161,7 @@ impl<'a> Judge<'a> {
     fn new(report: &'a Report, rules: &'a Rules, fields: &'a Readings) -> Self {
         let mut judge = Self {
             rules,
-            fields,
+            facts: Facts { rules, fields },
             matches: HashMap::new(),
         };
         for post in &report.posts {
@@ -231,45 +229,16 @@ impl<'a> Judge<'a> {
     /// `when` holds unless the report says otherwise, while `needs` holds only if the report says so.
     fn check_conditions(&self, signature: &Signature) -> Result<(), String> {
         for (name, allowed) in &signature.spec.when {
-            if self.satisfies(name, allowed.as_slice()) == Some(false) {
-                return Err(self.describe_mismatch(name, allowed.as_slice()));
+            if self.facts.satisfies(name, allowed.as_slice()) == Some(false) {
+                return Err(self.facts.describe_mismatch(name, allowed.as_slice()));
             }
         }
         for (name, allowed) in &signature.spec.needs {
-            if self.satisfies(name, allowed.as_slice()) != Some(true) {
-                return Err(self.describe_mismatch(name, allowed.as_slice()));
+            if self.facts.satisfies(name, allowed.as_slice()) != Some(true) {
+                return Err(self.facts.describe_mismatch(name, allowed.as_slice()));
             }
         }
         Ok(())
-    }
-
-    fn reading(&self, field: &str) -> Option<&Reading> {
-        self.fields.get(field)?.as_ref()
-    }
-
-    fn describe_mismatch(&self, field: &str, allowed: &[String]) -> String {
-        let actual = self
-            .reading(field)
-            .map_or("unknown", |reading| &reading.value);
-        format!(
-            "it is for {field} {}, and the report's is {actual}",
-            allowed.join(" or ")
-        )
-    }
-
-    /// Whether a field has one of the allowed values; `None` when the report does not tell.
-    fn satisfies(&self, field: &str, allowed: &[String]) -> Option<bool> {
-        let reading = self.reading(field)?;
-        match self.rules.field(field)?.kind {
-            FieldKind::Choice(_) | FieldKind::Text => {
-                Some(reading.values().any(|value| has_name(allowed, value)))
-            }
-            FieldKind::Version(_) => {
-                let is_in_range =
-                    |range: &String| range.parse::<VersionRange>().ok()?.contains(&reading.value);
-                any_holds(&allowed.iter().map(is_in_range).collect_vec())
-            }
-        }
     }
 
     /// The matches of any of these probes whose failure has not passed, the most telling first.
@@ -333,14 +302,16 @@ impl<'a> Judge<'a> {
         links
     }
 
-    /// `None` for a link that is for another platform. One for another version is still worth showing.
+    /// `None` for a link that is for another platform. One for another version is still worth showing, and so
+    /// is a bug where the report does not tell its platform.
     fn link<'r>(&self, spec: &'r LinkSpec) -> Option<Link<'r>> {
         let mut seen_on = Vec::new();
         for (name, allowed) in spec.scope().unwrap_or(&Conditions::new()) {
             let is_version = matches!(self.rules.field(name)?.kind, FieldKind::Version(_));
-            match self.satisfies(name, allowed.as_slice()) {
+            match self.facts.satisfies(name, allowed.as_slice()) {
                 Some(true) => {}
                 Some(false) if !is_version => return None,
+                None if !is_version && !is_bug(spec.url()) => return None,
                 _ => seen_on.push(allowed.as_slice().join(" or ")),
             }
         }

@@ -74,14 +74,14 @@ fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {
         format!("**{heading}: {}**", spec.title),
         format!("> {}", evidence(&finding.evidence[0])),
     ];
-    if let Some(explanation) = &spec.explanation {
-        paragraphs.push(explanation.trim().into());
+    if let Some(explanation) = diagnosis.choose(&spec.explanation) {
+        paragraphs.push(explanation.into());
     }
     if let Some(fixed_in) = &spec.fixed_in {
         paragraphs.push(fix(diagnosis, fixed_in));
     }
-    if let Some(advice) = &spec.advice {
-        paragraphs.push(format!("**What to try:** {}", advice.trim()));
+    if let Some(advice) = diagnosis.choose(&spec.advice) {
+        paragraphs.push(format!("**What to try:** {advice}"));
     }
     paragraphs
 }

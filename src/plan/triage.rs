@@ -17,7 +17,7 @@ use crate::{
         PostId,
         marker::{self, Marker, PostKey},
     },
-    rules::schema::{Role, SignatureSpec},
+    rules::schema::Role,
     text::{self, add_name, has_name},
 };
 
@@ -129,18 +129,17 @@ fn open_questions<'d>(draft: &Draft, diagnosis: &'d Diagnosis) -> Vec<Question<'
         && !diagnosis.has_attachments
         && draft.memory.decisions.withdrawn.is_empty();
     if let Some(lead) = diagnosis.lead()
-        && let SignatureSpec {
-            role: Role::Symptom,
-            ask_for: Some(wanted),
-            id,
-            ..
-        } = &lead.signature.spec
+        && lead.signature.spec.role == Role::Symptom
+        && let Some(wanted) = diagnosis.choose(&lead.signature.spec.ask_for)
         && lacks_logs
     {
-        questions.push(Question { id, wanted });
+        questions.push(Question {
+            id: &lead.signature.spec.id,
+            wanted,
+        });
     }
     for field in diagnosis.missing() {
-        if let Some(wanted) = &field.spec.ask_for {
+        if let Some(wanted) = diagnosis.choose(&field.spec.ask_for) {
             questions.push(Question {
                 id: &field.name,
                 wanted,

@@ -14,7 +14,7 @@ use super::{
     mistakes::{self, Mistake},
     policy::LabelStyle,
     problem::{Place, Problem, Problems, hint},
-    schema::{FieldSpec, RecoverySpec, SecretSpec, SignatureSpec, Wording},
+    schema::{Conditions, FieldSpec, RecoverySpec, SecretSpec, SignatureSpec, Wording},
 };
 use crate::{
     matching::{
@@ -261,10 +261,33 @@ impl Compiler<'_> {
     }
 
     fn fields(&mut self, specs: IndexMap<String, FieldSpec>) -> Vec<Field> {
-        specs
-            .into_iter()
-            .filter_map(|(name, spec)| self.field(name, spec))
-            .collect()
+        let mut fields = Vec::new();
+        for (name, spec) in specs {
+            // Fields are read in order, so one can depend only on those before it.
+            if let Some(field) = self.field(name, spec) {
+                self.check_conditions(&field.spec.needs, &fields, field.from_pack);
+                fields.push(field);
+            }
+        }
+        for field in &fields {
+            for scope in field.spec.ask_for.scopes() {
+                self.check_conditions(scope, &fields, field.from_pack);
+            }
+        }
+        fields
+    }
+
+    /// A repository may redefine a field under the pack's feet; that is not the pack's mistake.
+    fn is_answerable(&self, from_pack: bool) -> bool {
+        !from_pack || self.stack.layers.last().is_some_and(Layer::is_pack)
+    }
+
+    fn check_conditions(&mut self, conditions: &Conditions, fields: &[Field], from_pack: bool) {
+        if self.is_answerable(from_pack) {
+            for mistake in mistakes::in_conditions(conditions, fields) {
+                self.complain(&mistake.near, mistake.message);
+            }
+        }
     }
 
     fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
@@ -403,8 +426,7 @@ impl Compiler<'_> {
 
     fn check_signature(&mut self, signature: &Signature, fields: &[Field], ids: &HashSet<&str>) {
         let mut found = Vec::new();
-        // A repository may redefine a field under the pack's feet; that is not the pack's mistake.
-        if !signature.from_pack || self.stack.layers.last().is_some_and(Layer::is_pack) {
+        if self.is_answerable(signature.from_pack) {
             found = mistakes::in_signature(&signature.spec, fields);
         }
         found.extend(unknown_ids(&signature.spec.supersedes, ids));

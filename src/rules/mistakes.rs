@@ -72,14 +72,13 @@ pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
             );
         }
     }
-    let link_scopes = spec.links.iter().filter_map(|link| link.scope());
-    for conditions in link_scopes.chain([&spec.when, &spec.needs]) {
+    for conditions in spec.conditions() {
         mistakes.extend(in_conditions(conditions, fields));
     }
     mistakes
 }
 
-fn in_conditions(conditions: &Conditions, fields: &[Field]) -> Vec<Mistake> {
+pub fn in_conditions(conditions: &Conditions, fields: &[Field]) -> Vec<Mistake> {
     let mut mistakes = Vec::new();
     for (name, allowed) in conditions {
         let Some(field) = fields.iter().find(|field| field.name == *name) else {

@@ -64,9 +64,12 @@ pub struct SignatureSpec {
     pub supersedes: Vec<String>,
     #[serde(default)]
     pub transient: bool,
-    pub explanation: Option<String>,
-    pub advice: Option<String>,
-    pub ask_for: Option<String>,
+    #[serde(default)]
+    pub explanation: Variants,
+    #[serde(default)]
+    pub advice: Variants,
+    #[serde(default)]
+    pub ask_for: Variants,
     #[serde(default)]
     pub links: Vec<LinkSpec>,
     pub fixed_in: Option<String>,
@@ -77,6 +80,72 @@ pub struct SignatureSpec {
     pub examples: Vec<String>,
     #[serde(default)]
     pub counter_examples: Vec<String>,
+}
+
+impl SignatureSpec {
+    /// The conditions on the signature itself, on its texts and on its links.
+    pub fn conditions(&self) -> impl Iterator<Item = &Conditions> {
+        let texts = [&self.explanation, &self.advice, &self.ask_for];
+        let of_texts = texts.into_iter().flat_map(Variants::scopes);
+        let of_links = self.links.iter().filter_map(LinkSpec::scope);
+        of_texts.chain(of_links).chain([&self.when, &self.needs])
+    }
+}
+
+/// A text, or several of which the first that fits the report is used.
+#[derive(Clone, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a text, or a list such as [{ os = \"linux\", text = \"…\" }, \"…\"]"
+)]
+pub enum Variants {
+    Many(Vec<Variant>),
+    One(Variant),
+}
+
+impl Default for Variants {
+    fn default() -> Self {
+        Self::Many(Vec::new())
+    }
+}
+
+impl Variants {
+    pub fn all(&self) -> &[Variant] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+
+    pub fn scopes(&self) -> impl Iterator<Item = &Conditions> {
+        self.all().iter().filter_map(Variant::scope)
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged)]
+pub enum Variant {
+    Plain(String),
+    Scoped {
+        text: String,
+        #[serde(flatten)]
+        scope: Conditions,
+    },
+}
+
+impl Variant {
+    pub fn text(&self) -> &str {
+        let (Self::Plain(text) | Self::Scoped { text, .. }) = self;
+        text
+    }
+
+    /// The fields' values that the text is for.
+    pub fn scope(&self) -> Option<&Conditions> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Scoped { scope, .. } => Some(scope),
+        }
+    }
 }
 
 /// For each field's name, the values or version ranges that it may have.
@@ -140,8 +209,10 @@ impl LinkSpec {
 pub struct FieldSpec {
     pub headings: Vec<String>,
     pub label: Option<String>,
+    /// Only a report whose earlier fields have these values has this field.
+    pub needs: Conditions,
     /// What to ask for when a failure report lacks the field. Without it the field is optional.
-    pub ask_for: Option<String>,
+    pub ask_for: Variants,
     pub ask_unless: Vec<PatternSpec>,
     /// A field with values is a choice among them.
     pub values: IndexMap<String, ValueSpec>,
