@@ -13,6 +13,7 @@ use super::{
     show::{self, BOLD},
 };
 use crate::{
+    diagnosis::errors,
     engine::config::RulesInForce,
     server,
     text::count,
@@ -70,9 +71,11 @@ pub fn run(args: &Args, setup: &Setup, out: &mut impl Write) -> anyhow::Result<E
 }
 
 fn print_json(replayed: &Replayed, out: &mut impl Write) -> io::Result<()> {
+    let preview = &replayed.filed.preview;
     let view = DiagnosisView {
         number: Some(replayed.filed.record.issue.number),
-        diagnosis: &replayed.filed.preview.diagnosis,
+        diagnosis: &preview.diagnosis,
+        errors: &errors::decisive(&preview.report, preview.diagnosis.rules),
         related: &replayed.related,
         plan: &replayed.plan,
         detail: Detail::Brief,

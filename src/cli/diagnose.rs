@@ -15,7 +15,7 @@ use super::{
     show::{self, BOLD},
 };
 use crate::{
-    diagnosis::Diagnosis,
+    diagnosis::{Diagnosis, errors},
     engine::{
         Engine,
         look::{Look, Looked, Writes},
@@ -35,7 +35,7 @@ const LONGEST_TITLE: usize = 70;
 /// Diagnose reports, logs, archives or live issues
 #[derive(clap::Args)]
 pub struct Args {
-    /// A text or Markdown report, a log, an archive, issues as JSON or JSON Lines, - for standard input,
+    /// A text or Markdown report, a log, an archive, a folder, issues as JSON or JSON Lines, - for standard input,
     /// or a live issue as owner/repo#N or its URL
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
@@ -133,6 +133,7 @@ impl Args {
         let view = DiagnosisView {
             number,
             diagnosis: &preview.diagnosis,
+            errors: &errors::decisive(&preview.report, rules),
             related: &[],
             plan: &preview.plan(&[]),
             detail: self.detail(),
@@ -159,10 +160,22 @@ impl Args {
         out: &mut impl Write,
     ) -> anyhow::Result<()> {
         let path = Path::new(input);
-        ensure!(
-            !path.is_dir(),
-            "{input} is a folder; pack it first, as in `tar cz {input} | firstlook diagnose -`"
-        );
+        // "." and "logs/.." have a name only in their full form.
+        let full_path = path.canonicalize().unwrap_or(path.into());
+        let name = path
+            .file_name()
+            .or(full_path.file_name())
+            .unwrap_or_default()
+            .to_string_lossy();
+        if path.is_dir() {
+            let scan = archive::scan_folder(&name, input::folder_files(path), rules);
+            ensure!(
+                scan.has_text || !scan.gaps.is_empty(),
+                "the folder {input} holds no text file"
+            );
+            out.write_all(&self.render(input, &Issue::default(), Some(scan), rules)?)?;
+            return Ok(());
+        }
         let is_repository_name = regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_-]+$").is_match(input);
         ensure!(
             path.exists() || !is_repository_name,
@@ -177,7 +190,6 @@ impl Args {
                 out.write_all(&self.render(input, &issue, None, rules)?)?;
             }
             Input::Log(reader) => {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
                 let scan = archive::scan(&name, reader, rules);
                 out.write_all(&self.render(input, &Issue::default(), Some(scan), rules)?)?;
             }
@@ -227,6 +239,7 @@ impl Args {
         let view = DiagnosisView {
             number: Some(issue.number),
             diagnosis: &diagnosis,
+            errors: &errors::decisive(&looked.report, &config.rules),
             related: &looked.related,
             plan: &looked.plan,
             detail: self.detail(),

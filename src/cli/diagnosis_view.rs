@@ -8,13 +8,16 @@ use serde_json::{Value, json};
 
 use super::show::{BAD, BOLD, DIM, DOUBT, GOOD, plain, quoted};
 use crate::{
-    diagnosis::{Diagnosis, signatures::Finding},
+    diagnosis::{Diagnosis, errors::FoundError, signatures::Finding},
     duplicates::related::Related,
-    plan::execution::Plan,
+    plan::{attached::duration, execution::Plan},
+    report::health::Unhealthy,
     rules::schema::Role,
 };
 
-const NARROWEST_NAMES: usize = 8;
+const NARROWEST_NAMES: usize = 9;
+/// How many errors and unhealthy objects are printed without `--explain`.
+const MOST_BRIEF_ROWS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -26,6 +29,7 @@ pub enum Detail {
 pub struct DiagnosisView<'a> {
     pub number: Option<i64>,
     pub diagnosis: &'a Diagnosis<'a>,
+    pub errors: &'a [FoundError],
     pub related: &'a [Related],
     pub plan: &'a Plan,
     pub detail: Detail,
@@ -56,6 +60,17 @@ fn finding_json(finding: &Finding) -> Value {
     json!({ "id": spec.id, "role": spec.role, "title": spec.title, "evidence": finding.evidence, "links": links })
 }
 
+fn unhealthy_json(object: &Unhealthy) -> Value {
+    json!({
+        "kind": object.kind,
+        "name": object.name,
+        "namespace": object.namespace,
+        "problem": object.problem(),
+        "minutes": object.minutes,
+        "source": object.source,
+    })
+}
+
 impl DiagnosisView<'_> {
     pub fn json(&self) -> Value {
         let diagnosis = self.diagnosis;
@@ -66,8 +81,10 @@ impl DiagnosisView<'_> {
         let mut json = json!({
             "number": self.number,
             "fields": fields,
-            "missing": diagnosis.missing().into_iter().map(|field| &field.name).collect_vec(),
+            "missing": diagnosis.missing(),
             "signatures": diagnosis.findings.iter().map(finding_json).collect_vec(),
+            "errors": self.errors,
+            "unhealthy": diagnosis.unhealthy.iter().map(unhealthy_json).collect_vec(),
             "secrets": diagnosis.secrets.iter().map(|secret| &secret.id).collect_vec(),
             "unread": diagnosis.gaps,
             "duplicates": self.related,
@@ -93,7 +110,13 @@ impl DiagnosisView<'_> {
             .keys()
             .map(String::len)
             .fold(NARROWEST_NAMES, usize::max);
-        let rows = [self.field_rows(), self.finding_rows(), self.closing_rows()];
+        let rows = [
+            self.field_rows(),
+            self.finding_rows(),
+            self.unhealthy_rows(),
+            self.error_rows(),
+            self.closing_rows(),
+        ];
         for PrintedRow {
             style,
             name,
@@ -168,6 +191,40 @@ impl DiagnosisView<'_> {
                     "not",
                     format!("{}: {}", miss.id, miss.reason),
                 ));
+            }
+        }
+        rows
+    }
+
+    fn most_rows(&self) -> usize {
+        match self.detail {
+            Detail::Brief => MOST_BRIEF_ROWS,
+            Detail::Explained => usize::MAX,
+        }
+    }
+
+    fn unhealthy_rows(&self) -> Vec<PrintedRow> {
+        let mut rows = Vec::new();
+        for object in self.diagnosis.unhealthy.iter().take(self.most_rows()) {
+            let text = format!("{} {} is {}", object.kind, object.full_name(), object.state);
+            rows.push(PrintedRow {
+                aside: object
+                    .minutes
+                    .map(|minutes| format!("for {}", duration(minutes))),
+                ..PrintedRow::new(BAD, "unhealthy", text)
+            });
+        }
+        rows
+    }
+
+    /// They are printed only on request beside a signature's evidence, or if their log did not fail.
+    fn error_rows(&self) -> Vec<PrintedRow> {
+        let mut rows = Vec::new();
+        for error in self.errors.iter().take(self.most_rows()) {
+            let is_news = self.diagnosis.findings.is_empty() && !error.may_be_noise;
+            if is_news || self.detail == Detail::Explained {
+                let text = format!("{}:{}  {}", error.source, error.line, error.text);
+                rows.push(PrintedRow::new(DIM, "error", text));
             }
         }
         rows

@@ -12,7 +12,11 @@ use serde_json::Value;
 
 use crate::{
     model::Issue,
-    report::archive::{Format, HEAD_BYTES},
+    report::{
+        archive::FolderFile,
+        format::{Format, HEAD_BYTES},
+        objects::starts_like_objects,
+    },
     text,
 };
 
@@ -56,12 +60,15 @@ impl PeekedFile {
 
 pub fn read(path: &Path) -> anyhow::Result<Input> {
     let name = path.to_string_lossy().to_lowercase();
+    let file = PeekedFile::open(path, LONGEST_REPORT + 1)?;
+    if starts_like_objects(&file.head) && !name.ends_with(".md") {
+        return Ok(Input::Log(file.whole));
+    }
     match name.trim_end_matches(".gz").rsplit_once('.') {
-        Some((_, "json" | "jsonl" | "ndjson")) => return Ok(Input::Issues(issues(path)?)),
-        Some((_, "log")) => return Ok(Input::Log(PeekedFile::open(path, HEAD_BYTES)?.whole)),
+        Some((_, "json" | "jsonl" | "ndjson")) => return Ok(Input::Issues(issues_in(file, path)?)),
+        Some((_, "log")) => return Ok(Input::Log(file.whole)),
         _ => {}
     }
-    let file = PeekedFile::open(path, LONGEST_REPORT + 1)?;
     if file.format() != Format::Text {
         return Ok(Input::Log(file.whole));
     }
@@ -91,13 +98,40 @@ fn is_issue(value: &Value) -> bool {
     value.get("title").or(value.get("body")).is_some()
 }
 
-/// The issues in a file of JSON or JSON Lines, which may be gzipped.
+/// The files under a folder, in the order of their names. Links are not followed.
+pub fn folder_files(folder: &Path) -> impl Iterator<Item = FolderFile<File>> {
+    let within = move |path: &Path| {
+        path.strip_prefix(folder)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
+    };
+    let entries = walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter();
+    let entries = entries.filter_entry(|entry| entry.file_name() != ".git");
+    entries.filter_map(move |entry| match entry {
+        Ok(entry) if entry.file_type().is_file() => Some(FolderFile {
+            path: within(entry.path()),
+            opened: File::open(entry.path()),
+        }),
+        Ok(_) => None,
+        Err(error) => Some(FolderFile {
+            path: within(error.path().unwrap_or(folder)),
+            opened: Err(error.into()),
+        }),
+    })
+}
+
+/// The issues in a file of JSON or JSON Lines, which may be compressed.
 pub fn issues(path: &Path) -> anyhow::Result<Vec<Issue>> {
-    let file = PeekedFile::open(path, HEAD_BYTES)?;
-    let json = if file.format() == Format::Gzip {
-        text::read(flate2::read::MultiGzDecoder::new(file.whole))
-    } else {
-        text::read(file.whole)
+    issues_in(PeekedFile::open(path, HEAD_BYTES)?, path)
+}
+
+fn issues_in(file: PeekedFile, path: &Path) -> anyhow::Result<Vec<Issue>> {
+    let json = match file.format() {
+        Format::Compressed(compression) => compression.open(file.whole).and_then(text::read),
+        _ => text::read(file.whole),
     };
     let json = json.with_context(|| format!("cannot read {}", path.display()))?;
     parse(path, &json)

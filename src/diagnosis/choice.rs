@@ -14,7 +14,7 @@ use crate::{
         Report,
         post::{Line, LineKind, Post, PostKind},
     },
-    rules::{Choice, Field, Spelling, schema::Wording},
+    rules::{Choice, Field, Rules, Spelling, schema::Wording},
     text::{has_name, words::key},
 };
 
@@ -24,11 +24,12 @@ const MOST_MENTIONS: usize = 100;
 /// How many words before a value a word such as "on" may stand.
 const PLACE_REACH: usize = 3;
 
-pub fn read(report: &Report, field: &Field, choice: &Choice, wording: &Wording) -> Option<Reading> {
+pub fn read(report: &Report, field: &Field, choice: &Choice, rules: &Rules) -> Option<Reading> {
     let reader = ChoiceReader {
         field,
         choice,
-        wording,
+        wording: &rules.wording,
+        rules,
     };
     let mut readings = Vec::new();
     let mut listed = Vec::new();
@@ -122,6 +123,7 @@ struct ChoiceReader<'a> {
     field: &'a Field,
     choice: &'a Choice,
     wording: &'a Wording,
+    rules: &'a Rules,
 }
 
 impl ChoiceReader<'_> {
@@ -253,9 +255,34 @@ impl ChoiceReader<'_> {
             return context == Context::Answer && (opens || is_whole_item(text, place));
         }
         let word = &text[place.clone()];
-        context == Context::Answer
-            || !has_name(&self.wording.everyday_words, word)
-            || reads_as_name(before, word, after)
+        if context == Context::Answer {
+            return true;
+        }
+        if self.is_part_of_other_name(before, word, after) {
+            return false;
+        }
+        !has_name(&self.wording.everyday_words, word) || reads_as_name(before, word, after)
+    }
+
+    /// "spark-gcp" and "aws-ebs-driver" are programs that run anywhere, unlike "aws-based" and "AWS-cluster".
+    fn is_part_of_other_name(&self, before: &str, word: &str, after: &str) -> bool {
+        if word.contains(char::is_uppercase) {
+            return false;
+        }
+        let neighbours = [
+            regex!(r"([a-z]+)-$").captures(before),
+            regex!(r"^-([a-z]+)").captures(after),
+        ];
+        let is_other_word = |neighbour: regex::Captures| {
+            let lists = [
+                &self.wording.qualifiers,
+                &self.wording.fillers,
+                &self.choice.words,
+            ];
+            !lists.iter().any(|list| list.any_in(&neighbour[1]))
+                && !self.rules.is_product_name(&neighbour[1])
+        };
+        neighbours.into_iter().flatten().any(is_other_word)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::reading::{Reading, Readings};
+use super::reading::{Basis, Reading, Readings};
 use crate::{
     rules::{
         FieldKind, Rules,
@@ -37,6 +37,14 @@ impl Facts<'_> {
                 any_holds(&allowed.iter().map(is_in_range).collect_vec())
             }
         }
+    }
+
+    /// Whether the report itself gives the field another value. A default rules nothing out.
+    pub fn contradict(&self, field: &str, allowed: &[String]) -> bool {
+        let is_told = self
+            .reading(field)
+            .is_some_and(|reading| reading.basis != Basis::Default);
+        is_told && self.satisfies(field, allowed) == Some(false)
     }
 
     /// Whether the report is known to meet every condition.

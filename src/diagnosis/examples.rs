@@ -71,17 +71,13 @@ fn grant_needs(fields: &mut Readings, signature: &Signature) {
             Ok(range) => range.sample(),
             Err(_) => first.clone(),
         };
-        let granted = Reading {
-            value,
-            more_values: Vec::new(),
-            basis: Basis::Answer,
-            source: String::new(),
-            line: 0,
-        };
-        fields
-            .entry(name.clone())
-            .or_default()
-            .get_or_insert(granted);
+        let reading = fields.entry(name.clone()).or_default();
+        if reading
+            .as_ref()
+            .is_none_or(|reading| reading.basis == Basis::Default)
+        {
+            *reading = Some(Reading::assumed(&value));
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use regex::regex;
 use crate::{
     report::{
         Report,
+        errors::STRONG,
         post::{Line, LineKind, Post},
     },
     rules::schema::Wording,
@@ -57,26 +58,14 @@ fn is_advisory(post: &Post, wording: &Wording) -> bool {
 
 /// Trouble in the title, or in the text a sentence that says so or an error line.
 pub fn tells_of_failure(report: &Report, wording: &Wording) -> bool {
-    let tells = |line: &Line| match line.kind {
-        LineKind::Prose => wording.failures.any_in(&line.text),
-        LineKind::Code => is_error_line(&line.text),
-        LineKind::Hidden => false,
+    let says_so = |line: &Line| line.kind == LineKind::Prose && wording.failures.any_in(&line.text);
+    let tells = |post: &Post| {
+        post.lines.iter().any(says_so) || post.errors.iter().any(|error| error.strength >= STRONG)
     };
     let title_names_trouble = report
         .title()
         .lines
         .iter()
         .any(|line| wording.troubles.any_in(&line.text));
-    title_names_trouble || report.posts.iter().flat_map(|post| &post.lines).any(tells)
-}
-
-/// Whether a program wrote this line to report an error.
-pub fn is_error_line(line: &str) -> bool {
-    let marks = regex!(
-        r"(?-u)\b(?:ERROR?|FATAL?|FAILED|FAIL|SIG[A-Z]{3,4}|Traceback|panicked at|Segmentation fault|[Aa]ssertion:? fail|failed at)\b"
-    );
-    let prefixes = regex!(
-        r"(?-u)(?:[Ee]rror|[Ff]atal|panic|Exception|[Ff]ailed)(?:\[\w+\])?: |level=(?:error|fatal)|^[EF]\d{4} |Assertion `"
-    );
-    marks.is_match(line) || prefixes.is_match(line)
+    title_names_trouble || report.posts.iter().any(tells)
 }

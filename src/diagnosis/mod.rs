@@ -3,23 +3,27 @@
 mod answers;
 mod choice;
 mod conditions;
+pub mod errors;
 pub mod examples;
 pub mod genre;
 mod prose;
+pub mod questions;
 pub mod reading;
 pub mod signatures;
 mod version;
 
 use self::{
     conditions::Facts,
+    errors::FoundError,
+    questions::Material,
     reading::{Reading, Readings},
     signatures::{Finding, Miss},
 };
 use crate::{
-    report::{Report, scan::Gap},
+    report::{Report, health::Unhealthy, scan::Gap},
     rules::{
         Field, FieldKind, Rules, Secret,
-        schema::{Role, Variants},
+        schema::{EvidenceSpec, Role, Variants},
     },
 };
 
@@ -34,8 +38,14 @@ pub struct Diagnosis<'r> {
     lacking: Vec<&'r Field>,
     pub secrets: Vec<&'r Secret>,
     pub gaps: Vec<Gap>,
-    /// Some attachment could be read.
-    pub has_attachments: bool,
+    /// The attachments' error lines that the reporter has not pasted.
+    pub unseen_errors: Vec<FoundError>,
+    pub unhealthy: Vec<Unhealthy>,
+    material: Material,
+    /// What to ask for, should it have no log.
+    fitting_request: Option<&'r EvidenceSpec>,
+    /// Someone has replied `/firstlook wrong`.
+    pub was_called_wrong: bool,
     /// The report shows a sign of the pack's subject.
     pub on_subject: bool,
     /// Clearly a failure report, and neither a request nor a question.
@@ -68,10 +78,14 @@ impl<'r> Diagnosis<'r> {
                 .filter(|secret| report.shows(&secret.any))
                 .collect(),
             gaps: report.scans().flat_map(|scan| scan.gaps.clone()).collect(),
-            has_attachments: report
-                .attachments
-                .iter()
-                .any(|scan| scan.gaps.is_empty() || !scan.logs.is_empty()),
+            unseen_errors: errors::unseen(report, rules),
+            unhealthy: report
+                .scans()
+                .flat_map(|scan| scan.unhealthy.clone())
+                .collect(),
+            material: Material::of(report, rules),
+            fitting_request: questions::fitting_request(report, rules, facts),
+            was_called_wrong: !withdrawn.is_empty(),
             on_subject: is_on_subject(report, rules),
             is_failure: shows_failure && !genre::is_other_than_failure(report, &rules.wording),
             fields,
@@ -122,20 +136,6 @@ impl<'r> Diagnosis<'r> {
         self.lead()
             .filter(|finding| finding.signature.spec.role == Role::Cause)
     }
-
-    /// The required fields that a failure report lacks.
-    pub fn missing(&self) -> Vec<&'r Field> {
-        if !self.is_failure {
-            return Vec::new();
-        }
-        self.postable_fields()
-            .filter(|field| {
-                self.lacking
-                    .iter()
-                    .any(|lacking| lacking.name == field.name)
-            })
-            .collect()
-    }
 }
 
 fn is_on_subject(report: &Report, rules: &Rules) -> bool {
@@ -154,8 +154,8 @@ fn read_fields(report: &Report, rules: &Rules) -> Readings {
         if !so_far.meet(&field.spec.needs) {
             continue;
         }
-        let reading = match &field.kind {
-            FieldKind::Choice(choice) => choice::read(report, field, choice, wording),
+        let mut reading = match &field.kind {
+            FieldKind::Choice(choice) => choice::read(report, field, choice, rules),
             FieldKind::Version(version) => version::Reader {
                 field,
                 version,
@@ -165,6 +165,9 @@ fn read_fields(report: &Report, rules: &Rules) -> Readings {
             .read(report),
             FieldKind::Text => answers::read_text(report, field, wording),
         };
+        if reading.is_none() && (is_on_subject || !field.from_pack) {
+            reading = field.spec.default.as_deref().map(Reading::assumed);
+        }
         readings.insert(field.name.clone(), reading);
     }
     readings

@@ -27,6 +27,9 @@ pub fn stance(text: &str, at: usize, wording: &Wording) -> Stance {
     let start = text.floor_char_boundary(at.saturating_sub(SENTENCE_REACH));
     let end = text.floor_char_boundary(at + SENTENCE_REACH);
     let sentence = Sentence::around(&text[start..end], at - start, wording);
+    if sentence.is_own_and_now_failing() {
+        return Stance::Plain;
+    }
     if sentence.is_denied() || sentence.is_example() || sentence.is_of_another_time() {
         return Stance::Elsewhere;
     }
@@ -79,6 +82,24 @@ impl<'a> Sentence<'a> {
 
     fn phrase(&self) -> &str {
         &self.text[self.phrase.clone()]
+    }
+
+    /// "Our Azure template worked for years, but now fails": what worked and what fails are one thing.
+    fn is_own_and_now_failing(&self) -> bool {
+        if !regex!(r"(?i-u)\b(?:our|my) (?:usual |same |own )?$").is_match(&self.text[..self.at]) {
+            return false;
+        }
+        let turn = regex!(
+            r"(?i)^(?:[^.!?]|\.[0-9])*?(?: but| and| yet| until|[,;])(?: but| and| yet| now| it| has| is| since)* "
+        );
+        let mut rest = &self.text[self.at..];
+        while let Some(up_to_turn) = turn.find(rest) {
+            rest = &rest[up_to_turn.end()..];
+            if self.wording.failures.starts(rest) {
+                return true;
+            }
+        }
+        false
     }
 
     /// "Not AWS".

@@ -26,6 +26,7 @@ pub enum Basis {
     HiddenAnswer,
     /// Named only as where something worked.
     Aside,
+    Default,
 }
 
 impl Basis {
@@ -39,6 +40,7 @@ impl Basis {
             Self::WholeLog => "inferred from a log",
             Self::Mention | Self::Aside => "mentioned in the text",
             Self::HiddenAnswer => "typed into the template's comment",
+            Self::Default => "the rules' default",
         }
     }
 }
@@ -65,6 +67,17 @@ impl Reading {
             basis,
             source: post.kind.to_string(),
             line: line.number,
+        }
+    }
+
+    /// A value that stands nowhere in the report.
+    pub(super) fn assumed(value: &str) -> Self {
+        Self {
+            value: value.into(),
+            more_values: Vec::new(),
+            basis: Basis::Default,
+            source: "rules".into(),
+            line: 0,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Decides which signatures a report shows, and says of the near ones why they did not fire.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use regex::regex;
@@ -153,6 +153,7 @@ impl LogMatch<'_> {
 
 struct Judge<'a> {
     rules: &'a Rules,
+    report: &'a Report,
     facts: Facts<'a>,
     matches: HashMap<ProbeId, Vec<LogMatch<'a>>>,
 }
@@ -161,6 +162,7 @@ impl<'a> Judge<'a> {
     fn new(report: &'a Report, rules: &'a Rules, fields: &'a Readings) -> Self {
         let mut judge = Self {
             rules,
+            report,
             facts: Facts { rules, fields },
             matches: HashMap::new(),
         };
@@ -196,6 +198,7 @@ impl<'a> Judge<'a> {
     fn evidence(&self, signature: &Signature) -> Result<Vec<Evidence>, String> {
         self.check_unless(signature)?;
         self.check_conditions(signature)?;
+        self.check_items(signature)?;
         let mut matches = Vec::new();
         if !signature.any.is_empty() {
             matches.extend(self.standing_matches(signature, &signature.any)?);
@@ -226,10 +229,26 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
+    fn check_items(&self, signature: &Signature) -> Result<(), String> {
+        let items = |probes: &[ProbeId]| {
+            let places = self
+                .report
+                .scans()
+                .flat_map(|scan| probes.iter().map(move |probe| (scan, probe)));
+            let sets = places.filter_map(|(scan, probe)| scan.items.get(probe));
+            sets.flatten().copied().collect::<HashSet<u32>>()
+        };
+        let failing = items(&signature.failing_items);
+        if !failing.is_empty() && failing.is_subset(&items(&signature.settled_items)) {
+            return Err("each item that failed is also shown as settled".into());
+        }
+        Ok(())
+    }
+
     /// `when` holds unless the report says otherwise, while `needs` holds only if the report says so.
     fn check_conditions(&self, signature: &Signature) -> Result<(), String> {
         for (name, allowed) in &signature.spec.when {
-            if self.facts.satisfies(name, allowed.as_slice()) == Some(false) {
+            if self.facts.contradict(name, allowed.as_slice()) {
                 return Err(self.facts.describe_mismatch(name, allowed.as_slice()));
             }
         }

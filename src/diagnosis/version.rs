@@ -308,7 +308,9 @@ impl Reader<'_> {
             return false;
         }
         let word_before = lead_in.split_whitespace().next_back().unwrap_or_default();
-        let opens_clause = self.is_only_fillers(lead_in) || word_before.ends_with(['(', '.', ',']);
+        let opens_clause = self.is_only_fillers(lead_in)
+            || word_before.ends_with(['(', '.', ',', ']'])
+            || matches!(word_before, ":" | "-");
         // "Version 4.2" and "is 4.2" may follow any program's name.
         let is_neutral_filler = self.wording.fillers.any_in(word_before)
             && word_before.starts_with(char::is_lowercase)

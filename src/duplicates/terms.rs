@@ -9,7 +9,6 @@ use regex::regex;
 use rust_stemmers::{Algorithm, Stemmer};
 
 use crate::{
-    diagnosis::genre::is_error_line,
     matching::squeezed::SqueezedText,
     report::{
         Report,
@@ -129,6 +128,7 @@ impl Terms {
         };
         for post in [report.title(), report.body()] {
             let symptoms = symptom_lines(post, rules);
+            let errors: BTreeSet<u64> = post.clear_errors().map(|error| error.line).collect();
             for (index, line) in (0..).zip(&post.lines) {
                 let place = match line.kind {
                     LineKind::Hidden => continue,
@@ -137,10 +137,11 @@ impl Terms {
                     LineKind::Prose => TermPlace::Prose,
                     LineKind::Code => TermPlace::Code,
                 };
-                collector.read(
-                    &line.text[..line.text.floor_char_boundary(LONGEST_LINE)],
-                    place,
-                );
+                let text = &line.text[..line.text.floor_char_boundary(LONGEST_LINE)];
+                let stems = collector.read(text, place);
+                if errors.contains(&line.number) {
+                    collector.add_error(stems);
+                }
             }
         }
         let terms = collector
@@ -244,19 +245,21 @@ impl Collector {
         }
     }
 
-    fn read(&mut self, line: &str, place: TermPlace) {
+    fn add_error(&mut self, mut stems: Vec<String>) {
+        stems.retain(|stem| !stem.starts_with(char::is_numeric));
+        for three in stems.windows(3) {
+            self.add_other(TermKind::Error, &three.join(" "));
+        }
+    }
+
+    /// Returns the stems of the line's words.
+    fn read(&mut self, line: &str, place: TermPlace) -> Vec<String> {
         let markup =
             regex!(r"(?-u)</?(?:p|div|a|h[1-6]|pre|li|ul|ol|span|br)\b(?u:[^<>]*)>|&\w+;|\{\w+\}");
         let line = markup.replace_all(line, " ");
-        let mut stems = self.read_words(&line, place);
+        let stems = self.read_words(&line, place);
         for pair in stems.windows(2) {
             self.add_other(TermKind::Pair, &pair.join(" "));
-        }
-        if is_error_line(&line) {
-            stems.retain(|stem| !stem.starts_with(char::is_numeric));
-            for three in stems.windows(3) {
-                self.add_other(TermKind::Error, &three.join(" "));
-            }
         }
         if place == TermPlace::Title {
             let letters = format!(" {} ", key(&line)).chars().collect_vec();
@@ -264,6 +267,7 @@ impl Collector {
                 self.add_other(TermKind::TitleGram, &String::from_iter(three));
             }
         }
+        stems
     }
 
     /// Adds the line's words and identifiers, and returns the words' stems in order.

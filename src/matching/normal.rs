@@ -67,3 +67,39 @@ fn trim_end(text: &mut Vec<u8>, byte: u8) {
 pub fn uncoloured(raw: &[u8]) -> String {
     String::from_utf8_lossy(&COLOURS.replace_all(raw, b"")).into_owned()
 }
+
+/// Only so much of a line is searched for the signs of an error, and quoted.
+const LONGEST_LINE: usize = 2048;
+
+/// What a terminal leaves of a line: the part after its last carriage return, up to a length.
+fn last_drawn(line: &[u8]) -> &[u8] {
+    let mut parts = line.rsplit(|&byte| byte == b'\r');
+    let is_drawn = |part: &&[u8]| {
+        COLOURS
+            .split(part)
+            .any(|text| !text.trim_ascii().is_empty())
+    };
+    let drawn = parts.find(is_drawn).unwrap_or_default();
+    &drawn[..drawn.len().min(LONGEST_LINE)]
+}
+
+/// One line as its author saw it on screen.
+pub fn on_screen(line: &[u8]) -> String {
+    uncoloured(last_drawn(line))
+}
+
+/// One line, cleaned, without the time, the host and the unit that a logger put before its message.
+pub fn message_of(line: &[u8]) -> Vec<u8> {
+    static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+        let time =
+            r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]? ?";
+        let journal =
+            r"(?:[A-Z][a-z]{2} \d+ [\d:.]+ \S+ [\w.@-]+|(?:\S+ )?[\w.@-]+\[\d+\])(?:\[\d+\])?: ";
+        compile(&format!("^(?:{time})*(?:{journal})?"))
+    });
+    let mut message = clean(last_drawn(line));
+    trim_end(&mut message, b' ');
+    let prefix_length = PREFIX.find(&message).map_or(0, |prefix| prefix.end());
+    message.drain(..prefix_length);
+    message
+}

@@ -184,6 +184,14 @@ impl Pattern {
         }
     }
 
+    /// Whether the pattern is in one line's message, as `normal::message_of` gives it.
+    pub fn is_in_message(&self, message: &[u8]) -> bool {
+        match self.regex() {
+            Some(compiled) => compiled.as_ref().is_ok_and(|regex| regex.is_match(message)),
+            None => self.is_in(message),
+        }
+    }
+
     /// Whether the pattern is anywhere in a short text.
     pub fn is_in(&self, text: &[u8]) -> bool {
         let squeezed = SqueezedText::new(text);

@@ -22,6 +22,8 @@ const TABLE_BITS: u32 = 17;
 const TABLE_SIZE: usize = 1 << TABLE_BITS;
 /// The bytes by which the vectorised search for short anchors knows each of them.
 const FINGERPRINT: usize = 4;
+/// With many more texts than this, the search is no longer vectorised.
+const PIECES_PER_FINDER: usize = 48;
 
 /// A place where a pattern may match.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -174,10 +176,11 @@ impl Sieve {
             }
         }
         let mut short_finders = Vec::new();
-        for pieces in [short, shortest] {
-            if !pieces.is_empty() {
-                short_finders.push(ShortFinder::new(&pieces, &anchors)?);
-            }
+        for pieces in short
+            .chunks(PIECES_PER_FINDER)
+            .chain(shortest.chunks(PIECES_PER_FINDER))
+        {
+            short_finders.push(ShortFinder::new(pieces, &anchors)?);
         }
         Ok(Self {
             anchors,

@@ -5,14 +5,15 @@ use std::{cmp::Ordering, collections::HashMap};
 use itertools::Itertools;
 use regex::regex;
 
+use super::attached;
 use crate::{
     diagnosis::{
         Diagnosis,
+        questions::Question,
         signatures::{Evidence, Finding, Link, Origin},
     },
     duplicates::related::{MOST_SUGGESTED, Reason, Related},
     model::marker::Decisions,
-    report::scan::Gap,
     rules::{REPOSITORY_FILE, schema::Role, version},
     text::{
         self, clip,
@@ -22,14 +23,6 @@ use crate::{
 
 const MOST_OTHER_FINDINGS: usize = 4;
 const LONGEST_BUG_TITLE: usize = 100;
-
-/// Something that the reporter is asked for.
-pub struct Question<'a> {
-    /// The field's name or the signature's id.
-    pub id: &'a str,
-    /// A noun phrase, from the rules.
-    pub wanted: &'a str,
-}
 
 /// What a diagnosis comment is made from.
 pub struct Contents<'a> {
@@ -44,24 +37,49 @@ pub struct Contents<'a> {
 /// `None` when there is nothing worth a comment.
 pub fn diagnosis(contents: &Contents) -> Option<String> {
     let diagnosis = contents.diagnosis;
-    let lead = diagnosis.lead();
-    if lead.is_none() && contents.related.is_empty() && contents.questions.is_empty() {
+    let mut paragraphs = findings(diagnosis);
+    let makes_claims = !paragraphs.is_empty() || !contents.related.is_empty();
+    // On its own, an unread file is worth a comment until someone says that it is not.
+    let tells_of_gaps = !diagnosis.gaps.is_empty() && !diagnosis.was_called_wrong;
+    if !makes_claims && !tells_of_gaps && contents.questions.is_empty() {
         return None;
-    }
-    let mut paragraphs = Vec::new();
-    if let Some(lead) = lead {
-        paragraphs.extend(finding(diagnosis, lead));
     }
     paragraphs.push(links(contents));
     paragraphs.push(questions(contents.questions));
-    paragraphs.extend(gaps(&diagnosis.gaps));
+    paragraphs.extend(attached::gaps(&diagnosis.gaps));
     paragraphs.extend(other_findings(diagnosis));
-    paragraphs.push(footer(contents));
+    let mut footer = vec!["firstlook".to_owned()];
+    if let Some(lead) = diagnosis.lead() {
+        footer.push(format!("rule `{}`", lead.signature.spec.id));
+    }
+    if makes_claims {
+        footer.push("Wrong? Reply `/firstlook wrong`".into());
+    }
+    paragraphs.push(format!("<sub>{}</sub>", footer.join(" · ")));
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     Some(without_mentions_elsewhere(
         &paragraphs.join("\n\n"),
         contents.own_page,
     ))
+}
+
+/// The leading signature, and what the attachments show. A broken object tells more than a symptom, and less than a cause.
+fn findings(diagnosis: &Diagnosis) -> Vec<String> {
+    let mut paragraphs = Vec::new();
+    if let Some(cause) = diagnosis.cause() {
+        paragraphs.extend(finding(diagnosis, cause));
+    }
+    if !diagnosis.was_called_wrong {
+        paragraphs.extend(attached::unhealthy(&diagnosis.unhealthy));
+    }
+    match diagnosis.lead() {
+        Some(lead) if diagnosis.cause().is_none() => paragraphs.extend(finding(diagnosis, lead)),
+        None if !diagnosis.was_called_wrong => {
+            paragraphs.extend(attached::errors(&diagnosis.unseen_errors))
+        }
+        _ => {}
+    }
+    paragraphs
 }
 
 fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {
@@ -87,28 +105,12 @@ fn finding(diagnosis: &Diagnosis, finding: &Finding) -> Vec<String> {
 }
 
 fn evidence(evidence: &Evidence) -> String {
-    let quote = code(&evidence.text);
     match evidence.origin {
-        Origin::Post => quote,
-        Origin::Attachment => format!(
-            "{quote}<br><sub>{}, line {}</sub>",
-            code(&short_path(&evidence.source)),
-            evidence.line
-        ),
+        Origin::Post => code(&evidence.text),
+        Origin::Attachment => {
+            attached::quoted_line(&evidence.text, &evidence.source, evidence.line)
+        }
     }
-}
-
-/// The attachment's name and the end of the path within it.
-fn short_path(path: &str) -> String {
-    const SHORT_ENOUGH: usize = 100;
-    const LONGEST: usize = 240;
-    const LAST_PARTS: usize = 5;
-    let parts = path.split('/').collect_vec();
-    if path.len() <= SHORT_ENOUGH || parts.len() <= LAST_PARTS + 1 {
-        return clip(path, LONGEST);
-    }
-    let end = parts[parts.len() - LAST_PARTS..].join("/");
-    clip(&format!("{}/…/{end}", parts[0]), LONGEST)
 }
 
 fn fix(diagnosis: &Diagnosis, fixed_in: &str) -> String {
@@ -210,19 +212,6 @@ fn questions(questions: &[Question]) -> String {
     }
 }
 
-fn gaps(gaps: &[Gap]) -> Option<String> {
-    let (first, others) = gaps.split_first()?;
-    let mut text = format!(
-        "Could not read all of {} ({})",
-        code(&short_path(&first.source)),
-        first.reason
-    );
-    if !others.is_empty() {
-        text += &format!(", nor {} more", others.len());
-    }
-    Some(text + ".")
-}
-
 fn other_findings(diagnosis: &Diagnosis) -> Option<String> {
     let distinct = diagnosis
         .postable_findings()
@@ -242,18 +231,6 @@ fn other_findings(diagnosis: &Diagnosis) -> Option<String> {
         "<details><summary>Also in the report</summary>\n\n{}\n\n</details>",
         bullets(items)
     ))
-}
-
-fn footer(contents: &Contents) -> String {
-    let lead = contents.diagnosis.lead();
-    let mut parts = vec!["firstlook".to_owned()];
-    if let Some(lead) = lead {
-        parts.push(format!("rule `{}`", lead.signature.spec.id));
-    }
-    if lead.is_some() || !contents.related.is_empty() {
-        parts.push("Wrong? Reply `/firstlook wrong`".into());
-    }
-    format!("<sub>{}</sub>", parts.join(" · "))
 }
 
 /// What stays of a comment that has nothing left to say. It is kept for its marker.
@@ -280,7 +257,7 @@ pub fn looked_again(diagnosis: &Diagnosis, link: &str) -> String {
 }
 
 pub fn nothing_found(diagnosis: &Diagnosis) -> String {
-    match gaps(&diagnosis.gaps) {
+    match attached::gaps(&diagnosis.gaps) {
         Some(gaps) => format!("this report shows no known failure. {gaps}"),
         None => "this report shows no known failure.".into(),
     }

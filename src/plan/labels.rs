@@ -5,7 +5,10 @@ use itertools::Itertools;
 use super::{draft::Draft, situation::Storage};
 use crate::{
     commands::parse,
-    diagnosis::{Diagnosis, reading::Reading},
+    diagnosis::{
+        Diagnosis,
+        reading::{Basis, Reading},
+    },
     model::{Named, Thread, labels::LONGEST_LABEL},
     rules::{Field, version::numbers},
     text::{add_name, has_name},
@@ -94,7 +97,9 @@ fn with_current_names(draft: &Draft, labels: &[String]) -> Vec<String> {
 pub(super) fn called_for(draft: &Draft, diagnosis: &Diagnosis) -> Vec<String> {
     let mut labels = Vec::new();
     for field in diagnosis.postable_fields() {
-        if let Some(reading) = diagnosis.reading(&field.name) {
+        if let Some(reading) = diagnosis.reading(&field.name)
+            && reading.basis != Basis::Default
+        {
             labels.extend(for_field(draft, field, reading));
         }
     }

@@ -5,6 +5,7 @@
 
 mod acknowledgement;
 pub mod action;
+pub mod attached;
 pub mod commands;
 pub mod comment;
 mod draft;

@@ -5,19 +5,18 @@ use itertools::Itertools;
 use super::{
     action::Action,
     commands::{CommandResults, Deferred, Demand},
-    comment::{self, Contents, Question},
+    comment::{self, Contents},
     draft::Draft,
     labels,
     situation::{Diagnosed, Storage},
 };
 use crate::{
     commands::parse,
-    diagnosis::Diagnosis,
+    diagnosis::{Diagnosis, questions::Question},
     model::{
         PostId,
         marker::{self, Marker, PostKey},
     },
-    rules::schema::Role,
     text::{self, add_name, has_name},
 };
 
@@ -105,7 +104,7 @@ fn decide_questions<'d>(
     diagnosis: &'d Diagnosis,
     demand: Demand,
 ) -> Vec<Question<'d>> {
-    let mut questions = open_questions(draft, diagnosis);
+    let mut questions = diagnosis.questions();
     let is_first_time = draft.memory.decisions.asked.is_empty();
     let may_ask_anew =
         demand == Demand::Requested || (is_first_time && !has_maintainer_joined(draft));
@@ -119,33 +118,6 @@ fn decide_questions<'d>(
         }
     }
     questions.retain(|question| has_name(&decisions.asked, question.id));
-    questions
-}
-
-/// The logs that would tell a symptom's cause, and the required fields that the report lacks.
-fn open_questions<'d>(draft: &Draft, diagnosis: &'d Diagnosis) -> Vec<Question<'d>> {
-    let mut questions = Vec::new();
-    let lacks_logs = diagnosis.is_failure
-        && !diagnosis.has_attachments
-        && draft.memory.decisions.withdrawn.is_empty();
-    if let Some(lead) = diagnosis.lead()
-        && lead.signature.spec.role == Role::Symptom
-        && let Some(wanted) = diagnosis.choose(&lead.signature.spec.ask_for)
-        && lacks_logs
-    {
-        questions.push(Question {
-            id: &lead.signature.spec.id,
-            wanted,
-        });
-    }
-    for field in diagnosis.missing() {
-        if let Some(wanted) = diagnosis.choose(&field.spec.ask_for) {
-            questions.push(Question {
-                id: &field.name,
-                wanted,
-            });
-        }
-    }
     questions
 }
 

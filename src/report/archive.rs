@@ -2,13 +2,16 @@
 
 use std::{
     cell::Cell,
-    io::{self, BufReader, Cursor, Read},
+    io::{self, BufRead, BufReader, Cursor, Read},
     time::{Duration, Instant},
 };
 
 use super::{
-    chunks::{self, LogSink},
+    chunks::{self, ErrorSearch, LogSink, Scanned},
+    format::{Format, HEAD_BYTES},
+    health::Dump,
     log::LogKind,
+    objects::starts_like_objects,
     scan::{Gap, Scan},
     secrets,
 };
@@ -28,66 +31,82 @@ const LONGEST_SHOWN_NAME: usize = 500;
 const UNPACKING_BUFFER: usize = 128 * 1024;
 /// Each file of a zip has one such record in its directory.
 const ZIP_ENTRY_MARK: &[u8] = b"PK\x01\x02";
-/// Where a tar's header says that it is one.
-const TAR_MARK: std::ops::Range<usize> = 257..262;
-pub const HEAD_BYTES: u64 = 512;
+/// A larger file of objects is scanned only as a log.
+const OBJECT_FILE_LIMIT: u64 = 32 << 20;
+/// A file within so many folders was chosen by the reporter. One that lies deeper is part of a bundle.
+const SHALLOW_FOLDERS: usize = 3;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Format {
-    Text,
-    Gzip,
-    Tar,
-    Zip,
-    OtherArchive,
-    Binary,
-}
-
-impl Format {
-    /// By the first `HEAD_BYTES`, since names lie.
-    pub fn of(head: &[u8]) -> Self {
-        match head {
-            [0x1F, 0x8B, ..] => Self::Gzip,
-            [b'P', b'K', 3, 4, ..] => Self::Zip,
-            // xz, zstd, bzip2, 7z and rar.
-            [0xFD, b'7', b'z', b'X', b'Z', ..]
-            | [0x28, 0xB5, 0x2F, 0xFD, ..]
-            | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..]
-            | [b'7', b'z', 0xBC, 0xAF, ..]
-            | [b'R', b'a', b'r', b'!', 0x1A, ..] => Self::OtherArchive,
-            _ if head.get(TAR_MARK) == Some(b"ustar") && head.contains(&0) => Self::Tar,
-            // UTF-16 is full of NULs.
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Self::Text,
-            _ if memchr::memchr_iter(0, head).count() > 2 => Self::Binary,
-            _ => Self::Text,
-        }
-    }
+/// One file of a folder, by its path within it.
+pub struct FolderFile<R> {
+    pub path: String,
+    pub opened: io::Result<R>,
 }
 
 /// Scans a log or an archive. What cannot be read becomes a gap, and the rest stands.
 pub fn scan(name: &str, mut reader: impl Read, rules: &Rules) -> Scan {
+    walk(name, rules, |walk| walk.open(name, &mut reader, 0))
+}
+
+/// Scans a folder's files as if they were an archive's.
+pub fn scan_folder<R: Read>(
+    name: &str,
+    files: impl Iterator<Item = FolderFile<R>>,
+    rules: &Rules,
+) -> Scan {
+    walk(name, rules, |walk| {
+        for file in files {
+            match file.opened {
+                Ok(mut reader) => walk.member(name, &file.path, &mut reader, 0)?,
+                Err(error) => walk.add_gap(Gap::new(
+                    &format!("{name}/{}", file.path),
+                    error.kind().to_string(),
+                )),
+            }
+        }
+        Ok(())
+    })
+}
+
+fn walk(name: &str, rules: &Rules, visit: impl FnOnce(&mut Walk) -> io::Result<()>) -> Scan {
     let allowance = Allowance {
         unpacked: Cell::new(0),
         exceeded: Cell::new(false),
         deadline: Instant::now() + TIME_LIMIT,
     };
-    let mut gaps = Vec::new();
-    let mut scan = chunks::scan(rules, |logs| {
+    let mut found = Found {
+        gaps: Vec::new(),
+        dump: Dump::new(rules),
+        has_text: false,
+    };
+    let Scanned { mut scan, end } = chunks::scan(rules, |logs| {
         let mut walk = Walk {
             rules,
             logs,
             allowance: &allowance,
-            gaps: &mut gaps,
+            found: &mut found,
             files: 0,
             held: 0,
         };
-        if let Err(error) = walk.open(name, &mut reader, 0) {
+        if let Err(error) = visit(&mut walk) {
             let mut gap = gap_for(name, &error);
             gap.reason.insert_str(0, "it was cut short: ");
-            gaps.insert(0, gap);
+            found.gaps.insert(0, gap);
         }
     });
-    scan.gaps = gaps;
+    scan.gaps = found.gaps;
+    scan.has_text = found.has_text;
+    found.dump.conclude(&mut scan, end);
+    // Containers die and come back all the time in a cluster whose objects are healthy.
+    if found.dump.has_objects() && scan.unhealthy.is_empty() {
+        for log in &mut scan.errors {
+            log.has_failed &= is_shallow(&log.source);
+        }
+    }
     scan
+}
+
+fn is_shallow(path: &str) -> bool {
+    path.matches('/').count() <= SHALLOW_FOLDERS
 }
 
 pub fn gap_for(source: &str, error: &io::Error) -> Gap {
@@ -157,46 +176,54 @@ impl<R: Read> Read for Metered<'_, R> {
     }
 }
 
+/// What a walk finds apart from the logs.
+struct Found<'r> {
+    gaps: Vec<Gap>,
+    dump: Dump<'r>,
+    has_text: bool,
+}
+
 /// One pass through an attachment and the archives in it.
-struct Walk<'a> {
+struct Walk<'a, 'r> {
     rules: &'a Rules,
     logs: &'a mut LogSink,
     allowance: &'a Allowance,
-    gaps: &'a mut Vec<Gap>,
+    found: &'a mut Found<'r>,
     files: usize,
     /// The size of the zips that are open.
     held: u64,
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     fn open(&mut self, path: &str, reader: &mut dyn Read, depth: usize) -> io::Result<()> {
+        let mut reader = BufReader::new(reader);
+        skip_nuls(&mut reader)?;
         let mut head = Vec::new();
-        reader.take(HEAD_BYTES).read_to_end(&mut head)?;
+        reader.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
         if head.is_empty() {
             return Ok(());
         }
         let mut reader = head.as_slice().chain(reader);
         match Format::of(&head) {
-            Format::Text => {
-                let kind = if self.rules.state_files.is_match(path) {
-                    LogKind::State
-                } else {
-                    LogKind::Whole
-                };
-                self.logs.add(path, kind, text::decoded(reader))?;
+            Format::Text if starts_like_objects(&head) || self.found.dump.knows_file(path) => {
+                self.objects(path, text::decoded(reader))?;
             }
-            // Deep in a bundle, binary files are to be expected.
-            Format::Binary if depth > 1 => {}
+            Format::Text if is_shallow(path) => {
+                self.log(path, ErrorSearch::Wide, text::decoded(reader))?
+            }
+            Format::Text => self.log(path, ErrorSearch::Narrow, text::decoded(reader))?,
+            // Screenshots and programs are to be expected in an archive.
+            Format::Binary if self.files > 0 => {}
             Format::Binary => self.add_gap(Gap::new(path, "it is not text")),
             Format::OtherArchive => {
-                self.add_gap(Gap::new(path, "only gzip, tar and zip archives are read"))
+                self.add_gap(Gap::new(path, "7z and rar are not read; use zip or tar"))
             }
             _ if depth >= DEPTH_LIMIT => {
                 self.add_gap(Gap::new(path, "its archives are nested too deeply"))
             }
-            Format::Gzip => {
+            Format::Compressed(compression) => {
                 let unpacked = Metered {
-                    reader: flate2::read::MultiGzDecoder::new(reader),
+                    reader: compression.open(reader)?,
                     allowance: self.allowance,
                 };
                 self.open(
@@ -209,6 +236,41 @@ impl Walk<'_> {
             Format::Zip => self.zip(path, &mut reader, depth)?,
         }
         Ok(())
+    }
+
+    fn log(&mut self, path: &str, search: ErrorSearch, text: impl Read) -> io::Result<()> {
+        self.found.has_text = true;
+        if self.rules.state_files.is_match(path) {
+            self.logs
+                .add(path, LogKind::State, ErrorSearch::Nowhere, text)
+        } else if self.is_skipped(path) {
+            Ok(())
+        } else {
+            self.logs.add(path, LogKind::Whole, search, text)
+        }
+    }
+
+    /// Only files inside an archive or a folder are ever skipped.
+    fn is_skipped(&self, path: &str) -> bool {
+        self.files > 0 && self.rules.skipped_files.is_match(path)
+    }
+
+    /// Signatures and fields are looked for in such a file too, but it has no error lines.
+    fn objects(&mut self, path: &str, mut text: impl Read) -> io::Result<()> {
+        let mut start = Vec::new();
+        let read = text
+            .by_ref()
+            .take(OBJECT_FILE_LIMIT)
+            .read_to_end(&mut start);
+        if start.len() as u64 == OBJECT_FILE_LIMIT {
+            self.add_gap(Gap::new(
+                path,
+                "only its first 32 MiB were checked for broken objects",
+            ));
+        }
+        self.found.dump.read(path, &String::from_utf8_lossy(&start));
+        self.log(path, ErrorSearch::Nowhere, start.as_slice().chain(text))?;
+        read.map(drop)
     }
 
     /// Entries are taken raw, because the library would read a long name of any size into memory.
@@ -285,7 +347,8 @@ impl Walk<'_> {
             LONGEST_SHOWN_NAME,
         );
         let path = format!("{archive}/{}", secrets::redact(&name, self.rules).text);
-        if self.rules.skipped_files.is_match(&path) && !self.rules.state_files.is_match(&path) {
+        let may_hold_objects = regex::regex!(r"(?i-u)\.(?:ya?ml|json)$").is_match(&path);
+        if self.is_skipped(&path) && !may_hold_objects && !self.rules.state_files.is_match(&path) {
             return Ok(());
         }
         if let Err(error) = self.open(&path, reader, depth + 1) {
@@ -298,9 +361,25 @@ impl Walk<'_> {
     }
 
     fn add_gap(&mut self, gap: Gap) {
-        if self.gaps.len() < GAP_LIMIT && !self.gaps.contains(&gap) {
-            self.gaps.push(gap);
+        let gaps = &mut self.found.gaps;
+        if gaps.len() < GAP_LIMIT && !gaps.contains(&gap) {
+            gaps.push(gap);
         }
+    }
+}
+
+/// A log that was emptied while its program went on writing starts with a hole.
+fn skip_nuls(reader: &mut impl BufRead) -> io::Result<()> {
+    loop {
+        let nuls = reader
+            .fill_buf()?
+            .iter()
+            .take_while(|&&byte| byte == 0)
+            .count();
+        if nuls == 0 {
+            return Ok(());
+        }
+        reader.consume(nuls);
     }
 }
 

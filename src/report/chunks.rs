@@ -1,15 +1,19 @@
 //! Scans logs of any length in chunks, on several threads, in memory that does not grow with them.
 
 use std::{
-    collections::BTreeMap,
+    cmp::Reverse,
+    collections::{BTreeMap, VecDeque},
     io::{self, Read},
     sync::Arc,
     thread,
 };
 
 use crossbeam_channel::{Receiver, Sender};
+use itertools::Itertools;
 
 use super::{
+    ending::{LAST_LINES, LogErrors, Stretches},
+    errors::MOST_ERRORS,
     log::{Log, LogKind, Passage},
     scan::Scan,
 };
@@ -24,16 +28,73 @@ const MOST_THREADS: usize = 4;
 const LOGS_BETWEEN_THINNINGS: usize = 200;
 const CHUNKS_QUEUED_PER_THREAD: usize = 4;
 
+/// How many chunks before a log's last one are searched for error lines throughout.
+const ENDING_CHUNKS: usize = 2;
+
+/// Where in a log error lines are looked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ErrorSearch {
+    Nowhere,
+    /// In its last few lines, and around the places where a run stops.
+    Narrow,
+    /// The same, and throughout its last half megabyte.
+    Wide,
+}
+
 struct Chunk {
     /// Which of the scan's logs it is from.
     log_number: usize,
     source: Arc<str>,
     kind: LogKind,
+    search: ErrorSearch,
     first_line: u64,
-    text: Vec<u8>,
+    text: Arc<Vec<u8>>,
     /// The rest of the text is also the start of the next chunk.
     own_bytes: usize,
     is_whole_log: bool,
+    /// The log's last chunk brings this along.
+    ending: Option<Ending>,
+}
+
+/// The last lines of a log.
+struct Ending {
+    first_line: u64,
+    text: Vec<u8>,
+}
+
+/// A chunk's text, up to where the next chunk starts.
+struct OwnText {
+    text: Arc<Vec<u8>>,
+    length: usize,
+}
+
+impl Ending {
+    /// `last_line` is the one that the text ends in.
+    fn of(chunks: &VecDeque<OwnText>, last_line: u64, search: ErrorSearch) -> Option<Self> {
+        let mut text = Vec::new();
+        for chunk in chunks {
+            text.extend_from_slice(&chunk.text[..chunk.length]);
+        }
+        let start = match search {
+            ErrorSearch::Nowhere => return None,
+            ErrorSearch::Narrow => memchr::memrchr_iter(b'\n', &text).nth(LAST_LINES as usize),
+            ErrorSearch::Wide => {
+                let too_early = text
+                    .len()
+                    .saturating_sub(ENDING_CHUNKS * (CHUNK_BYTES - SHARED_BYTES));
+                memchr::memrchr(b'\n', &text[..too_early])
+            }
+        };
+        let text = text.split_off(start.unwrap_or(0));
+        Some(Self {
+            first_line: last_line - count_lines(&text),
+            text,
+        })
+    }
+}
+
+fn count_lines(text: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', text).count() as u64
 }
 
 /// Cuts the logs of one scan into chunks, and hands those to the threads.
@@ -44,12 +105,18 @@ pub(super) struct LogSink {
 
 impl LogSink {
     /// Whatever was read before an error is still scanned.
-    pub fn add(&mut self, source: &str, kind: LogKind, mut reader: impl Read) -> io::Result<()> {
+    pub fn add(
+        &mut self,
+        source: &str,
+        kind: LogKind,
+        search: ErrorSearch,
+        mut reader: impl Read,
+    ) -> io::Result<()> {
         self.logs_so_far += 1;
         let source: Arc<str> = source.into();
         let mut shared = Vec::new();
         let mut first_line = 1;
-        let mut is_first = true;
+        let mut recent = VecDeque::new();
         loop {
             let mut text = Vec::with_capacity(CHUNK_BYTES);
             text.append(&mut shared);
@@ -62,17 +129,30 @@ impl LogSink {
                 start_of_shared_lines(&text)
             };
             shared.extend(&text[own_bytes..]);
-            let own_lines = memchr::memchr_iter(b'\n', &text[..own_bytes]).count() as u64;
+            let own_lines = count_lines(&text[..own_bytes]);
+            let text = Arc::new(text);
+            if recent.len() > ENDING_CHUNKS {
+                recent.pop_front();
+            }
+            recent.push_back(OwnText {
+                text: text.clone(),
+                length: own_bytes,
+            });
+            let mut ending = None;
+            if is_last {
+                ending = Ending::of(&recent, first_line + own_lines, search);
+            }
             let chunk = Chunk {
                 log_number: self.logs_so_far,
                 source: source.clone(),
                 kind,
+                search,
                 first_line,
                 text,
                 own_bytes,
-                is_whole_log: is_first && is_last,
+                is_whole_log: is_last && recent.len() == 1,
+                ending,
             };
-            is_first = false;
             self.chunks
                 .send(chunk)
                 .map_err(|_| io::Error::other("the scan stopped"))?;
@@ -116,13 +196,19 @@ impl PartialScan {
                 text: &chunk.text,
                 own_bytes: chunk.own_bytes,
                 first_line: chunk.first_line,
+                seeks_errors: chunk.search != ErrorSearch::Nowhere,
             };
             part.scan.read(log, &passage, rules);
+            if let Some(ending) = &chunk.ending {
+                log.errors
+                    .merge(Stretches::read(&ending.text, ending.first_line, rules));
+            }
             if chunk.is_whole_log {
+                log.rank_errors(rules);
                 part.small_logs.push(chunk.log_number);
             }
             if part.small_logs.len() >= thin_out_at {
-                part.thin_out();
+                part.thin_out(rules);
                 thin_out_at = 2 * part.small_logs.len() + LOGS_BETWEEN_THINNINGS;
             }
         }
@@ -130,9 +216,14 @@ impl PartialScan {
     }
 
     /// Drops the small logs that tell nothing new, so that memory does not grow with the number of files.
-    fn thin_out(&mut self) {
+    fn thin_out(&mut self, rules: &Rules) {
         let numbers = std::mem::take(&mut self.small_logs);
-        let kept = Log::representatives(numbers.iter().map(|number| &self.logs_by_number[number]));
+        let logs = numbers
+            .iter()
+            .map(|number| &self.logs_by_number[number])
+            .collect_vec();
+        let mut kept = Log::representatives(logs.iter().copied());
+        kept.extend(with_best_errors(&logs, self.end(), rules));
         for (place, number) in numbers.into_iter().enumerate() {
             if kept.contains(&place) {
                 self.small_logs.push(number);
@@ -142,6 +233,12 @@ impl PartialScan {
         }
     }
 
+    /// When the logs end that have been read so far.
+    fn end(&self) -> Option<Moment> {
+        let ends = self.logs_by_number.values().filter_map(Log::end);
+        Moment::latest(ends.chain(self.dropped_end))
+    }
+
     fn note_dropped_end(&mut self, end: Option<Moment>) {
         self.dropped_end = Moment::latest(self.dropped_end.into_iter().chain(end));
     }
@@ -149,6 +246,9 @@ impl PartialScan {
     fn merge(&mut self, other: Self) {
         self.note_dropped_end(other.dropped_end);
         self.scan.seen.extend(other.scan.seen);
+        for (probe, hashes) in other.scan.items {
+            self.scan.add_items(probe, hashes);
+        }
         self.scan.secret_values.extend(&other.scan.secret_values);
         self.scan.shows_subject |= other.scan.shows_subject;
         for (number, log) in other.logs_by_number {
@@ -160,20 +260,53 @@ impl PartialScan {
         }
     }
 
-    fn finish(self) -> Scan {
+    fn finish(self, rules: &Rules) -> Scanned {
+        let end = self.end();
         let mut scan = self.scan;
-        scan.logs = Log::judge_endings(
-            self.logs_by_number.into_values().collect(),
-            self.dropped_end,
-        );
+        let mut logs = self.logs_by_number.into_values().collect_vec();
+        for log in &mut logs {
+            log.rank_errors(rules);
+        }
+        for place in with_best_errors(&logs.iter().collect_vec(), end, rules) {
+            let log = &logs[place];
+            scan.errors.push(LogErrors {
+                source: log.source.clone(),
+                has_failed: log.errors.has_failed(&log.ending(end, rules)),
+                errors: log.errors.masked(&scan.secret_values, rules),
+            });
+        }
+        scan.logs = Log::judge_endings(logs, end);
         let values = scan.secret_values.clone();
         scan.mask(&values);
-        scan
+        Scanned { scan, end }
     }
 }
 
+/// The places of the logs with the best error lines, those first that end in a failure.
+fn with_best_errors(logs: &[&Log], end: Option<Moment>, rules: &Rules) -> Vec<usize> {
+    let mut places = logs
+        .iter()
+        .positions(|log| log.errors.best_points().is_some())
+        .collect_vec();
+    places.sort_by_cached_key(|&place| {
+        let errors = &logs[place].errors;
+        Reverse((
+            errors.has_failed(&logs[place].ending(end, rules)),
+            errors.best_points(),
+        ))
+    });
+    places.truncate(MOST_ERRORS);
+    places
+}
+
+pub(super) struct Scanned {
+    pub scan: Scan,
+    /// The latest time in any of the logs.
+    pub end: Option<Moment>,
+}
+
 /// Scans the logs that `add_logs` hands over, as one bundle.
-pub(super) fn scan(rules: &Rules, add_logs: impl FnOnce(&mut LogSink)) -> Scan {
+pub(super) fn scan(rules: &Rules, add_logs: impl FnOnce(&mut LogSink)) -> Scanned {
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
     let (sender, receiver) = crossbeam_channel::bounded(CHUNKS_QUEUED_PER_THREAD * threads);
     thread::scope(|scope| {
@@ -194,6 +327,6 @@ pub(super) fn scan(rules: &Rules, add_logs: impl FnOnce(&mut LogSink)) -> Scan {
                     .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             );
         }
-        whole.finish()
+        whole.finish(rules)
     })
 }

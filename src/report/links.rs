@@ -5,8 +5,10 @@ use url::Url;
 
 use regex::regex;
 
-const NOT_LOGS: [&str; 12] = [
-    "png", "jpg", "jpeg", "gif", "svg", "webp", "mp4", "mov", "pdf", "docx", "xlsx", "pptx",
+const NOT_LOGS: &[&str] = &[
+    "png", "jpg", "jpeg", "gif", "svg", "webp", "bmp", "tif", "tiff", "mp4", "mov", "webm", "mp3",
+    "wav", "pdf", "doc", "docx", "xls", "xlsx", "xlsm", "pptx", "odt", "ods", "odp", "odg", "dmp",
+    "pdb", "msg",
 ];
 
 /// The links in a post that have an attachment's path. Which hosts may be asked is decided when fetching.

@@ -4,7 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{excerpt::excerpt, secrets};
+use super::{
+    ending::{End, Stretches},
+    errors::LINES_BEFORE_EXIT,
+    excerpt::excerpt,
+    secrets,
+};
 use crate::{
     matching::{pattern::Match, squeezed::SqueezedText},
     rules::{ProbeId, Purpose, Rules},
@@ -64,6 +69,8 @@ pub(super) struct Passage<'a> {
     /// The text past so many bytes is the next passage's, and serves only as context here.
     pub own_bytes: usize,
     pub first_line: u64,
+    /// Error lines are looked for around the places where a run stops.
+    pub seeks_errors: bool,
 }
 
 impl Passage<'_> {
@@ -79,6 +86,8 @@ pub struct Log {
     pub kind: LogKind,
     /// Each probe's last match.
     pub hits: BTreeMap<ProbeId, Hit>,
+    #[serde(skip)]
+    pub(super) errors: Stretches,
     #[serde(skip)]
     extent: Extent,
 }
@@ -127,6 +136,7 @@ impl Log {
             source: source.into(),
             kind,
             hits: BTreeMap::new(),
+            errors: Stretches::default(),
             extent: Extent::default(),
         }
     }
@@ -154,6 +164,41 @@ impl Log {
             hit.text = secrets::scrubbed(captured, rules);
         }
         self.keep_if_later(probe, hit);
+    }
+
+    pub(super) fn add_errors_around(
+        &mut self,
+        squeezed: &SqueezedText,
+        stop: &Match,
+        passage: &Passage,
+        rules: &Rules,
+    ) {
+        let reach = LINES_BEFORE_EXIT as usize;
+        let row = squeezed.row_at(stop.span.start);
+        let first = squeezed.opening_row(row.saturating_sub(reach));
+        // A traceback's exception comes after it.
+        let end = squeezed.row_count().min(row + 2 * reach);
+        let first_line = passage.first_line + squeezed.line_of(first);
+        self.errors
+            .merge(Stretches::read(squeezed.raw(first..end), first_line, rules));
+    }
+
+    /// Where the log ends, in a bundle that ends at this time.
+    pub(super) fn ending(&self, bundle_end: Option<Moment>, rules: &Rules) -> End {
+        let signs_of_success = rules
+            .success
+            .iter()
+            .filter_map(|probe| self.hits.get(probe));
+        End {
+            line: self.extent.last_line,
+            time: bundle_end,
+            success_line: signs_of_success.map(|sign| sign.line).max().unwrap_or(0),
+        }
+    }
+
+    /// To be called when all of the log has been read.
+    pub(super) fn rank_errors(&mut self, rules: &Rules) {
+        self.errors.rank(&self.ending(None, rules));
     }
 
     fn keep_if_later(&mut self, probe: ProbeId, hit: Hit) {
@@ -186,6 +231,7 @@ impl Log {
     /// Takes in what another thread found in other passages of the same log.
     pub(super) fn merge(&mut self, other: Self) {
         self.extent.include(&other.extent);
+        self.errors.merge(other.errors);
         for (probe, hit) in other.hits {
             self.keep_if_later(probe, hit);
         }
@@ -227,9 +273,7 @@ impl Log {
 
     /// Decides, for logs that were gathered together, which failures were still going on at the end.
     /// Logs without a hit are dropped.
-    /// `others_end` is when the bundle's logs that are not among these ended.
-    pub(super) fn judge_endings(mut logs: Vec<Self>, others_end: Option<Moment>) -> Vec<Self> {
-        let bundle_end = Moment::latest(logs.iter().filter_map(Self::end).chain(others_end));
+    pub(super) fn judge_endings(mut logs: Vec<Self>, bundle_end: Option<Moment>) -> Vec<Self> {
         logs.retain(|log| !log.hits.is_empty());
         for log in logs.iter_mut().filter(|log| log.kind == LogKind::Whole) {
             for hit in log.hits.values_mut() {

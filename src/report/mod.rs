@@ -2,11 +2,16 @@
 
 pub mod archive;
 mod chunks;
+pub mod ending;
+pub mod errors;
 mod excerpt;
+pub mod format;
 pub mod heading;
+pub mod health;
 pub mod links;
 pub mod log;
 mod markup;
+pub mod objects;
 pub mod post;
 pub mod scan;
 pub mod secrets;

@@ -5,9 +5,11 @@
 
 use std::{fmt, sync::Arc};
 
+use itertools::Itertools;
 use regex::regex;
 
 use super::{
+    errors::{self, ErrorLine, Voice, WEAK},
     heading::{Heading, Style},
     log::{Log, LogKind, Passage},
     markup::{BareLine, Layers, looks_like_code},
@@ -106,6 +108,8 @@ pub struct Post {
     /// Without blank lines, headings or the template's words.
     pub lines: Vec<Line>,
     pub headings: Vec<Arc<str>>,
+    /// In the post's order.
+    pub errors: Vec<ErrorLine>,
     /// It was filled in from one of the repository's issue forms.
     pub is_whole_form: bool,
     pub scan: Scan,
@@ -142,6 +146,7 @@ impl Post {
             kind,
             is_whole_form: templates
                 .is_whole_form(reader.headings.iter().map(|heading| &**heading)),
+            errors: error_lines(&reader.lines, kind, rules),
             lines: reader.lines,
             headings: reader.headings,
             scan,
@@ -153,7 +158,44 @@ impl Post {
         for line in &mut self.lines {
             line.mask(values);
         }
+        for error in &mut self.errors {
+            error.text = values.mask(&error.text);
+        }
     }
+
+    /// The error lines that a program surely wrote.
+    pub fn clear_errors(&self) -> impl Iterator<Item = &ErrorLine> {
+        self.errors.iter().filter(|error| error.is_clear)
+    }
+}
+
+fn error_lines(lines: &[Line], post: PostKind, rules: &Rules) -> Vec<ErrorLine> {
+    let visible = lines
+        .iter()
+        .filter(|line| line.kind != LineKind::Hidden)
+        .collect_vec();
+    let text = visible.iter().map(|line| &line.text).join("\n");
+    let voice = |index: u64| match visible[index as usize].kind {
+        LineKind::Code => Voice::Program,
+        LineKind::Prose | LineKind::Hidden => Voice::Person,
+    };
+    let mut errors = errors::mark(text.as_bytes(), voice, rules).errors;
+    for error in &mut errors {
+        let line = visible[error.line as usize];
+        error.line = line.number;
+        error.text = line.text.clone();
+    }
+    // Most sentences about a failure have an error's words, and quote none.
+    let quotes = regex!(r#"[`"“]|: "#);
+    errors.retain(|error| {
+        let may_quote_one = post == PostKind::Title || quotes.is_match(&error.text);
+        let is_announced = error.points > error.strength + WEAK;
+        error.is_clear
+            || is_announced
+            || error.strength > WEAK
+            || (error.strength == WEAK && may_quote_one)
+    });
+    errors
 }
 
 /// A fenced block, or the text between such blocks and headings: lines that came from one run.
@@ -177,9 +219,11 @@ impl Block {
             text: self.text.as_bytes(),
             own_bytes: self.text.len(),
             first_line: self.first_line,
+            seeks_errors: false,
         };
         scan.read(&mut log, &passage, rules);
-        scan.logs.extend(Log::judge_endings(vec![log], None));
+        let end = log.end();
+        scan.logs.extend(Log::judge_endings(vec![log], end));
     }
 }
 

@@ -1,17 +1,22 @@
 //! What the rules' probes found in a post or an attachment. A scan holds no secret, so it can be stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
+    ending::LogErrors,
+    health::Unhealthy,
     log::{Log, Passage},
     secrets::SecretValues,
 };
 use crate::{
     matching::{pattern::Match, squeezed::SqueezedText},
     rules::{ProbeId, Purpose, Rules},
+    text::stable_hash,
 };
+
+const MOST_ITEMS: usize = 10_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Scan {
@@ -19,6 +24,13 @@ pub struct Scan {
     pub seen: BTreeSet<ProbeId>,
     pub shows_subject: bool,
     pub logs: Vec<Log>,
+    /// For each probe that captures items, the hashes of their names.
+    pub items: BTreeMap<ProbeId, BTreeSet<u32>>,
+    /// An attachment's logs with the best error lines.
+    pub errors: Vec<LogErrors>,
+    pub unhealthy: Vec<Unhealthy>,
+    /// It is an attachment, and some of it could be read.
+    pub has_text: bool,
     pub gaps: Vec<Gap>,
     #[serde(skip)]
     pub secret_values: SecretValues,
@@ -88,10 +100,27 @@ impl Scan {
                         log.add_hit(probe, &squeezed, &last, passage, rules);
                     }
                 }
-                Purpose::Subject | Purpose::Mask => {}
+                Purpose::Items => {
+                    let names = matches.flat_map(|found| found.values);
+                    self.add_items(probe, names.map(|name| stable_hash(&[name.as_bytes()])));
+                }
+                Purpose::Stop => {
+                    if passage.seeks_errors
+                        && let Some(last) = matches.next()
+                    {
+                        log.add_errors_around(&squeezed, &last, passage, rules);
+                    }
+                }
+                Purpose::Subject | Purpose::Mask | Purpose::ErrorSign => {}
             }
         });
         log.extend_over(&squeezed, passage);
+    }
+
+    pub(super) fn add_items(&mut self, probe: ProbeId, hashes: impl IntoIterator<Item = u32>) {
+        let items = self.items.entry(probe).or_default();
+        let room = MOST_ITEMS.saturating_sub(items.len());
+        items.extend(hashes.into_iter().take(room));
     }
 
     fn note_secrets(
@@ -111,10 +140,17 @@ impl Scan {
     /// Masks secrets that were found elsewhere in the report, and says whether there were any to mask.
     pub fn mask(&mut self, values: &SecretValues) -> bool {
         let mut has_changed = false;
-        for hit in self.logs.iter_mut().flat_map(|log| log.hits.values_mut()) {
-            let masked = values.mask_excerpt(&hit.text);
-            has_changed |= masked != hit.text;
-            hit.text = masked;
+        let hits = self.logs.iter_mut().flat_map(|log| log.hits.values_mut());
+        let errors = self.errors.iter_mut().flat_map(|log| &mut log.errors);
+        let texts = itertools::chain!(
+            hits.map(|hit| &mut hit.text),
+            errors.map(|error| &mut error.text),
+            self.unhealthy.iter_mut().map(|object| &mut object.message),
+        );
+        for text in texts {
+            let masked = values.mask_excerpt(text);
+            has_changed |= masked != *text;
+            *text = masked;
         }
         has_changed
     }

@@ -10,11 +10,13 @@ use regex::{Regex, RegexBuilder, regex};
 use super::{
     Choice, Clue, Denials, Field, FieldKind, Probe, ProbeId, Purpose, Recovery, Rules, Secret,
     Signature, Spelling, VersionField,
+    errors::{ErrorSigns, Sign, SignSpec},
     layers::{Layer, Stack},
     mistakes::{self, Mistake},
+    objects::{Check, CheckSpec},
     policy::LabelStyle,
     problem::{Place, Problem, Problems, hint},
-    schema::{Conditions, FieldSpec, RecoverySpec, SecretSpec, SignatureSpec, Wording},
+    schema::{Bundles, Conditions, FieldSpec, RecoverySpec, SecretSpec, SignatureSpec, Wording},
 };
 use crate::{
     matching::{
@@ -49,6 +51,13 @@ impl Rules {
                 .is_empty();
         let success = compiler.probes(&settings.success, Purpose::Position);
         let recoveries = compiler.recoveries(&settings.recoveries);
+        let signs = compiler.error_signs(settings.errors);
+        let checks = compiler.checks(&settings.unhealthy, &settings.bundles);
+        let evidence_layer = stack.layers.iter().rfind(|layer| layer.defines_evidence());
+        let evidence_from_pack = evidence_layer.is_some_and(Layer::is_pack);
+        for request in &settings.evidence {
+            compiler.check_conditions(&request.needs, &fields, evidence_from_pack);
+        }
         let state_files = compiler.globs(&settings.bundles.state);
         let skipped_files = compiler.globs(&settings.bundles.skip);
         compiler.check_colours(&settings.labels);
@@ -67,6 +76,15 @@ impl Rules {
             has_subject,
             success,
             recoveries,
+            errors: ErrorSigns {
+                signs,
+                sieve: compiler
+                    .sieve(|purpose| matches!(purpose, Purpose::ErrorSign | Purpose::Stop))?,
+            },
+            checks,
+            clock_keys: settings.bundles.clocks,
+            evidence: settings.evidence,
+            evidence_from_pack,
             state_files,
             skipped_files,
             denials: Denials {
@@ -79,8 +97,12 @@ impl Rules {
             duplicates: settings.duplicates,
             commands: settings.commands,
             sweep: settings.sweep,
-            sieve: compiler
-                .sieve(|purpose| !matches!(purpose, Purpose::Subject | Purpose::Mask))?,
+            sieve: compiler.sieve(|purpose| {
+                !matches!(
+                    purpose,
+                    Purpose::Subject | Purpose::Mask | Purpose::ErrorSign
+                )
+            })?,
             subject_sieve: compiler.sieve(|purpose| purpose == Purpose::Subject)?,
             secrets_sieve: compiler
                 .sieve(|purpose| matches!(purpose, Purpose::Secret(_) | Purpose::Mask))?,
@@ -211,6 +233,43 @@ impl Compiler<'_> {
             });
         }
         secrets
+    }
+
+    fn error_signs(&mut self, specs: IndexMap<String, SignSpec>) -> Vec<Sign> {
+        let mut signs = Vec::new();
+        for spec in specs.into_values() {
+            let purpose = if spec.stops {
+                Purpose::Stop
+            } else {
+                Purpose::ErrorSign
+            };
+            signs.push(Sign {
+                probes: self.probes(&spec.any, purpose),
+                spec,
+            });
+        }
+        signs
+    }
+
+    fn checks(&mut self, specs: &IndexMap<String, CheckSpec>, bundles: &Bundles) -> Vec<Check> {
+        let mut checks = Vec::new();
+        for (id, spec) in specs {
+            for mistake in mistakes::in_check(id, specs) {
+                self.complain(&mistake.near, mistake.message);
+            }
+            let kind = spec.about.as_ref().unwrap_or(&spec.kind);
+            checks.push(Check {
+                id: id.clone(),
+                files: self.globs(&spec.files),
+                pattern: spec
+                    .pattern
+                    .as_deref()
+                    .and_then(|source| self.regex(source)),
+                first: bundles.first.get(kind).cloned().unwrap_or_default(),
+                spec: spec.clone(),
+            });
+        }
+        checks
     }
 
     fn recoveries(&mut self, specs: &[RecoverySpec]) -> Vec<Recovery> {
@@ -358,14 +417,12 @@ impl Compiler<'_> {
             for probe in self.probes(&value_spec.clues, Purpose::Position) {
                 clues.push(Clue { probe, value });
             }
-            for beaten in &value_spec.beats {
-                if !spec.values.contains_key(beaten) {
-                    let hint = hint(beaten, spec.values.keys().map(String::as_str));
-                    self.complain(
-                        beaten,
-                        format!("`{beaten}` is no value of `{name}`; {hint}"),
-                    );
-                }
+        }
+        let beaten = spec.values.values().flat_map(|value| &value.beats);
+        for named in beaten.chain(&spec.default) {
+            if !spec.values.contains_key(named) {
+                let hint = hint(named, spec.values.keys().map(String::as_str));
+                self.complain(named, format!("`{named}` is no value of `{name}`; {hint}"));
             }
         }
         words.extend(spec.ignore.iter().cloned());
@@ -418,6 +475,8 @@ impl Compiler<'_> {
             all: probes(&spec.all, Purpose::Evidence, &except),
             unless: probes(&spec.unless, Purpose::Position, &no_exceptions),
             passed: probes(&spec.passed, Purpose::Position, &no_exceptions),
+            failing_items: probes(&spec.items.failing, Purpose::Items, &no_exceptions),
+            settled_items: probes(&spec.items.settled, Purpose::Items, &no_exceptions),
             spec: spec.clone(),
             place,
             from_pack: layer.is_pack(),

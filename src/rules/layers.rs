@@ -131,6 +131,12 @@ impl Layer {
             .any(|file| file.parsed.fields.contains_key(name))
     }
 
+    pub(super) fn defines_evidence(&self) -> bool {
+        self.files
+            .iter()
+            .any(|file| file.settings.contains_key("evidence"))
+    }
+
     /// Each signature, with the place where it starts.
     pub(super) fn signatures(&self) -> impl Iterator<Item = (&SignatureSpec, Place)> {
         self.files.iter().flat_map(|file| {

@@ -1,9 +1,11 @@
-//! The mistakes that a signature can have, apart from those in its patterns.
+//! The mistakes that a signature or a check can have, apart from those in its patterns.
 
+use indexmap::IndexMap;
 use regex::regex;
 
 use super::{
     Field, FieldKind,
+    objects::CheckSpec,
     problem::hint,
     schema::{Conditions, SignatureSpec},
     version::{self, VersionRange},
@@ -72,22 +74,54 @@ pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
             );
         }
     }
+    for name in &spec.depends_on {
+        mistakes.extend(find_field(name, fields).err());
+    }
     for conditions in spec.conditions() {
         mistakes.extend(in_conditions(conditions, fields));
     }
     mistakes
 }
 
+pub fn in_check(id: &str, checks: &IndexMap<String, CheckSpec>) -> Vec<Mistake> {
+    let spec = &checks[id];
+    let mut messages = Vec::new();
+    if spec.kind.is_empty() {
+        messages.push(format!("`{id}` has no `kind`; say which objects it checks"));
+    }
+    if spec.has.is_empty() && spec.at.is_empty() && spec.unless.is_empty() {
+        messages.push(format!(
+            "`{id}` would find every object broken; give it `has`"
+        ));
+    }
+    match &spec.explains {
+        None if spec.problem.is_empty() => {
+            messages.push(format!(
+                "`{id}` has no `problem`; give it a few words, such as \"not ready\""
+            ));
+        }
+        Some(other) if !checks.contains_key(other) => {
+            let hint = hint(other, checks.keys().map(String::as_str));
+            messages.push(format!("no check has the id `{other}`; {hint}"));
+        }
+        _ => {}
+    }
+    let near = format!("unhealthy.{id}");
+    messages
+        .into_iter()
+        .map(|message| Mistake::new(&near, message))
+        .collect()
+}
+
 pub fn in_conditions(conditions: &Conditions, fields: &[Field]) -> Vec<Mistake> {
     let mut mistakes = Vec::new();
     for (name, allowed) in conditions {
-        let Some(field) = fields.iter().find(|field| field.name == *name) else {
-            let hint = hint(name, fields.iter().map(|field| field.name.as_str()));
-            mistakes.push(Mistake::new(
-                name,
-                format!("no field is called `{name}`; {hint}"),
-            ));
-            continue;
+        let field = match find_field(name, fields) {
+            Ok(field) => field,
+            Err(mistake) => {
+                mistakes.push(mistake);
+                continue;
+            }
         };
         for value in allowed.as_slice() {
             if let Err(message) = check_value(field, value) {
@@ -96,6 +130,16 @@ pub fn in_conditions(conditions: &Conditions, fields: &[Field]) -> Vec<Mistake> 
         }
     }
     mistakes
+}
+
+fn find_field<'a>(name: &str, fields: &'a [Field]) -> Result<&'a Field, Mistake> {
+    fields
+        .iter()
+        .find(|field| field.name == name)
+        .ok_or_else(|| {
+            let hint = hint(name, fields.iter().map(|field| field.name.as_str()));
+            Mistake::new(name, format!("no field is called `{name}`; {hint}"))
+        })
 }
 
 fn check_value(field: &Field, value: &str) -> Result<(), String> {

@@ -4,13 +4,13 @@
 //! becomes a numbered probe, so one pass over a log serves signatures, fields and secrets alike.
 
 mod compile;
+pub mod errors;
 pub mod layers;
-
 mod mistakes;
+pub mod objects;
 pub mod policy;
 pub mod problem;
 pub mod schema;
-
 pub mod version;
 
 use std::{collections::HashSet, sync::Arc};
@@ -21,18 +21,24 @@ use itertools::Itertools;
 use regex::Regex;
 
 use self::{
+    errors::ErrorSigns,
+    objects::Check,
     policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
     problem::Place,
-    schema::{FieldSpec, SignatureSpec, Wording},
+    schema::{EvidenceSpec, FieldSpec, SignatureSpec, Wording},
 };
 pub use crate::matching::sieve::ProbeId;
 use crate::{
     matching::{
+        normal::message_of,
         pattern::{Match, Pattern},
         sieve::Sieve,
         squeezed::SqueezedText,
     },
-    text::words::{Words, heading_key, is_reworded},
+    text::{
+        has_name,
+        words::{Words, heading_key, is_reworded},
+    },
 };
 
 /// Where a repository keeps its rules.
@@ -53,6 +59,12 @@ pub enum Purpose {
     Position,
     /// The same, with the line's text.
     Evidence,
+    /// Everything that it captured.
+    Items,
+    /// Nothing. It is tried on the lines that are searched for errors.
+    ErrorSign,
+    /// The same, and the lines around its last match are searched for errors.
+    Stop,
 }
 
 /// One of the rules' patterns, with what it is looked for.
@@ -64,6 +76,16 @@ pub struct Probe {
 
 impl Probe {
     fn match_at(&self, squeezed: &SqueezedText, at: usize) -> Option<Match> {
+        if self.purpose == Purpose::Stop {
+            let message = message_of(squeezed.raw_row(squeezed.row_at(at)));
+            if !self.pattern.is_in_message(&message) {
+                return None;
+            }
+            return Some(Match {
+                span: at..at + 1,
+                values: Vec::new(),
+            });
+        }
         let found = self.pattern.match_at(squeezed, at)?;
         let is_excepted = self
             .except
@@ -82,6 +104,8 @@ pub struct Signature {
     pub all: Vec<ProbeId>,
     pub unless: Vec<ProbeId>,
     pub passed: Vec<ProbeId>,
+    pub failing_items: Vec<ProbeId>,
+    pub settled_items: Vec<ProbeId>,
 }
 
 pub struct Field {
@@ -179,6 +203,14 @@ pub struct Rules {
     /// Signs that everything earlier in a log has passed.
     pub success: Vec<ProbeId>,
     pub recoveries: Vec<Recovery>,
+    pub errors: ErrorSigns,
+    /// For the objects of a dump.
+    pub checks: Vec<Check>,
+    /// The keys under which objects tell the time.
+    pub clock_keys: Vec<String>,
+    pub evidence: Vec<EvidenceSpec>,
+    /// The requests for evidence came with a pack, and are made only on the pack's subject.
+    pub evidence_from_pack: bool,
     pub state_files: GlobSet,
     pub skipped_files: GlobSet,
     pub wording: Wording,
@@ -268,6 +300,13 @@ impl Rules {
 
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.name == name)
+    }
+
+    /// Whether a word is one of those that stand before a version.
+    pub fn is_product_name(&self, word: &str) -> bool {
+        self.fields
+            .iter()
+            .any(|field| has_name(&field.spec.names, word))
     }
 
     /// The field that `fixed_in` speaks of.

@@ -6,7 +6,11 @@ use toml::Spanned;
 
 use regex::regex;
 
-use super::policy::{Commands, Duplicates, LabelStyle, Sweep, Triage};
+use super::{
+    errors::SignSpec,
+    objects::CheckSpec,
+    policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
+};
 use crate::matching::pattern::PatternSpec;
 use crate::text::words::Words;
 
@@ -23,6 +27,9 @@ pub struct RulesFile {
     pub wording: Wording,
     pub fields: IndexMap<String, FieldSpec>,
     pub secrets: IndexMap<String, SecretSpec>,
+    pub errors: IndexMap<String, SignSpec>,
+    pub unhealthy: IndexMap<String, CheckSpec>,
+    pub evidence: Vec<EvidenceSpec>,
     pub signatures: Vec<Spanned<SignatureSpec>>,
     pub labels: IndexMap<String, LabelStyle>,
     pub triage: Triage,
@@ -57,6 +64,8 @@ pub struct SignatureSpec {
     #[serde(default)]
     pub passed: Vec<PatternSpec>,
     #[serde(default)]
+    pub items: ItemsSpec,
+    #[serde(default)]
     pub when: Conditions,
     #[serde(default)]
     pub needs: Conditions,
@@ -70,6 +79,9 @@ pub struct SignatureSpec {
     pub advice: Variants,
     #[serde(default)]
     pub ask_for: Variants,
+    /// The versions that a report is asked for although it has this cause.
+    #[serde(default)]
+    pub depends_on: Vec<String>,
     #[serde(default)]
     pub links: Vec<LinkSpec>,
     pub fixed_in: Option<String>,
@@ -80,6 +92,14 @@ pub struct SignatureSpec {
     pub examples: Vec<String>,
     #[serde(default)]
     pub counter_examples: Vec<String>,
+}
+
+/// Regexes that capture the names of things that fail, and of those that have come right.
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ItemsSpec {
+    pub failing: Vec<PatternSpec>,
+    pub settled: Vec<PatternSpec>,
 }
 
 impl SignatureSpec {
@@ -216,6 +236,8 @@ pub struct FieldSpec {
     pub ask_unless: Vec<PatternSpec>,
     /// A field with values is a choice among them.
     pub values: IndexMap<String, ValueSpec>,
+    /// The value of a report that names none.
+    pub default: Option<String>,
     /// Phrases that hold a value's name but mean something else. For a version, other programs' names.
     pub ignore: Vec<String>,
     /// Values count only as answers to the headings, as a dropdown's do.
@@ -286,6 +308,20 @@ pub struct RecoverySpec {
 pub struct Bundles {
     pub state: Vec<String>,
     pub skip: Vec<String>,
+    pub clocks: Vec<String>,
+    /// For each kind of object, the names of those that others depend on.
+    pub first: IndexMap<String, Vec<String>>,
+}
+
+/// What to ask for when a failure report of this kind has no log.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EvidenceSpec {
+    #[serde(default)]
+    pub needs: Conditions,
+    /// The report must use one of these, if there are any.
+    pub words: Option<Words>,
+    pub ask_for: String,
 }
 
 /// The words by which prose is understood. `rules/common.toml` and `rules/secrets.toml` explain each list.
@@ -300,6 +336,7 @@ pub struct Wording {
     pub contrasts: Words,
     pub places: Words,
     pub fillers: Words,
+    pub qualifiers: Words,
     pub failures: Words,
     pub troubles: Words,
     pub requests: Words,
@@ -309,6 +346,7 @@ pub struct Wording {
     pub secret_cues: Words,
     pub non_answers: Words,
     pub advisories: Words,
+    pub log_links: Words,
     pub everyday_words: Vec<String>,
     pub denials_before: Vec<String>,
     pub denials_after: Vec<String>,

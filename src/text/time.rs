@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+const LONGEST_STAMP: usize = 80;
 const DAY: i64 = 24 * 60 * 60;
 const YEAR: i64 = 365 * DAY;
 const MONTHS: [&str; 12] = [
@@ -26,7 +27,8 @@ pub struct Moment(i64);
 
 impl Moment {
     pub fn of(line: &[u8]) -> Option<Self> {
-        let stamp = STAMP.captures(line)?;
+        // On a long line the regex would fall back to its slowest engine.
+        let stamp = STAMP.captures(&line[..line.len().min(LONGEST_STAMP)])?;
         let text = |name| str::from_utf8(stamp.name(name)?.as_bytes()).ok();
         let number = |name| text(name)?.parse::<i64>().ok();
         let month = match text("month_name") {

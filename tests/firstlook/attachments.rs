@@ -7,21 +7,11 @@ use serde_json::{Value, json};
 use crate::support::{
     Desk, QUOTA_LINE, Scene, assert_has, assert_lacks,
     github::{Fault, GitHub},
-    gzip,
+    gzip, tar,
 };
 
 const DNS_LINE: &str =
     "dial tcp: lookup oauth-openshift.apps.demo.example.com on 172.30.0.10:53: no such host";
-
-fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut archive = tar::Builder::new(Vec::new());
-    for (name, contents) in files {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(contents.len() as u64);
-        archive.append_data(&mut header, name, *contents).unwrap();
-    }
-    archive.into_inner().unwrap()
-}
 
 /// Written as a stream, with sizes after the data, as macOS and Go do.
 fn zip(name: &str, contents: &[u8]) -> Vec<u8> {
@@ -140,7 +130,7 @@ fn start_up_noise_is_no_cause_but_what_still_goes_on_is() {
     );
     assert_eq!(
         healthy["fields"],
-        json!({ "platform": "vsphere", "version": "4.8.11" })
+        json!({ "product": "openshift", "platform": "vsphere", "version": "4.8.11" })
     );
     assert_eq!(healthy["signatures"], json!([]));
     assert_has(
@@ -174,8 +164,8 @@ fn what_cannot_be_read_is_said_and_the_rest_stands() {
         "nested too deeply",
     );
     assert_has(
-        &desk.diagnose("a.xz", b"\xFD7zXZ\0abc")["unread"].to_string(),
-        "only gzip, tar and zip",
+        &desk.diagnose("a.7z", b"7z\xBC\xAFabc")["unread"].to_string(),
+        "7z and rar are not read",
     );
 }
 
@@ -406,4 +396,53 @@ async fn attachments_that_hang_hold_up_no_other_issue() {
         4,
         "the downloads had not timed out yet"
     );
+}
+
+#[test]
+fn every_packing_and_a_folder_give_the_same() {
+    let desk = Desk::new();
+    let log = format!("{}{QUOTA_LINE}\n", chatter(0..1));
+    let packed = tar(&[("logs/a.log", log.as_bytes())]);
+    let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    bzip2.write_all(&packed).unwrap();
+    let with_hole = [&[0; 100_000], log.as_bytes()].concat();
+    for (packing, bytes) in [
+        ("xz", liblzma::encode_all(&*packed, 1).unwrap()),
+        ("zstd", zstd::encode_all(&*packed, 1).unwrap()),
+        ("bzip2", bzip2.finish().unwrap()),
+        ("a hole", tar(&[("logs/a.log", &with_hole)])),
+    ] {
+        let found = desk.diagnose("packed", bytes);
+        assert_eq!(
+            lead(&found),
+            json!(["aws-resource-limit", "packed/logs/a.log", 61]),
+            "{packing}"
+        );
+    }
+
+    std::fs::create_dir_all(desk.path("folder/logs")).unwrap();
+    assert_has(&desk.run("diagnose folder").failed(), "holds no text file");
+    desk.write("folder/logs/a.log", log);
+    let found = &desk.run("diagnose folder/ --json").json()[0];
+    assert_eq!(
+        lead(found),
+        json!(["aws-resource-limit", "folder/logs/a.log", 61])
+    );
+}
+
+#[tokio::test]
+async fn an_unread_attachment_is_mentioned_on_its_own_and_a_screenshot_is_not() {
+    let scene = Scene::serving("").await;
+    let screenshot = zip("screen.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0");
+    for (name, bytes) in [
+        ("1/logs.7z", b"7z\xBC\xAFabc".to_vec()),
+        ("2/shots.zip", screenshot),
+    ] {
+        let link = scene
+            .github
+            .host(&format!("/user-attachments/files/{name}"), bytes);
+        scene.open(name, &link).await;
+    }
+    assert_has(&scene.last_post(1), "Could not read all of `logs.7z`");
+    assert!(scene.posts(2).is_empty());
 }

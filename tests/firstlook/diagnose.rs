@@ -84,8 +84,8 @@ fn assert_fields<const N: usize>(cases: [FieldsCase; N]) {
     let diagnoses = diagnose_all(cases.map(|(body, _, _)| body));
     for ((body, platform, version), found) in cases.into_iter().zip(diagnoses) {
         assert_eq!(
-            found["fields"],
-            json!({ "platform": platform, "version": version }),
+            json!([found["fields"]["platform"], found["fields"]["version"]]),
+            json!([platform, version]),
             "{body}"
         );
     }
@@ -341,7 +341,10 @@ fn editor_report(problem: &str, version: &str, system: &str) -> String {
 #[test]
 fn another_programs_version_is_not_an_answer_under_a_shared_heading() {
     let report = "OpenShift fails to install.\n### Version\nansible 2.6.19\n  config file = /etc/ansible.cfg";
-    assert_eq!(diagnose_all([report])[0]["missing"], json!(["version"]));
+    assert_eq!(
+        diagnose_all([report])[0]["missing"],
+        json!(["logs", "version"])
+    );
 }
 
 #[test]
@@ -521,4 +524,68 @@ fn a_closed_pipe_ends_it_quietly() {
     let ran = Ran::from(child.wait_with_output().unwrap());
     assert!(ran.is_ok);
     assert_eq!(ran.err.as_str(), "");
+}
+
+#[test]
+fn a_platform_is_read_from_its_traces_and_not_from_other_programs_names() {
+    assert_fields([
+        ("ip-10-0-3-7 kubelet[9]: it stops", Some("aws"), None),
+        (
+            "openshift_openstack_num_masters: 3",
+            Some("openstack"),
+            None,
+        ),
+        (
+            "systemd[1]: ironic.service: Failed",
+            Some("baremetal"),
+            None,
+        ),
+        (
+            "Our Azure template worked for a year, but now fails.",
+            Some("azure"),
+            None,
+        ),
+        (
+            "Our AWS cluster works fine, but this one fails.",
+            None,
+            None,
+        ),
+        ("OLM cannot install spark-gcp.", None, None),
+        ("The aws-ebs-csi-driver pod fails.", None, None),
+        ("Our aws-based cluster fails.", Some("aws"), None),
+        ("The okd-vsphere job fails.", Some("vsphere"), None),
+    ]);
+}
+
+#[test]
+fn a_request_that_is_later_shown_as_approved_is_not_pending() {
+    let row = |name: &str, state: &str| {
+        format!("```\ncsr-{name}  3m  system:node:w1.example.com  {state}\n```\n")
+    };
+    for (report, fires) in [
+        (
+            row("aaaaa", "Pending") + &row("aaaaa", "Approved,Issued"),
+            false,
+        ),
+        (
+            row("aaaaa", "Pending")
+                + "certificatesigningrequest.certificates.k8s.io/csr-aaaaa approved",
+            false,
+        ),
+        (
+            row("aaaaa", "Pending") + &row("bbbbb", "Approved,Issued"),
+            true,
+        ),
+        (
+            row("aaaaa", "Pending") + &row("bbbbb", "Pending") + &row("bbbbb", "Approved"),
+            true,
+        ),
+    ] {
+        let found = &diagnose_all([report.as_str()])[0];
+        assert_eq!(
+            found["signatures"][0]["id"] == "csr-pending",
+            fires,
+            "{report}"
+        );
+    }
 }

@@ -306,7 +306,7 @@ async fn a_repository_that_chooses_the_pack_gets_it_on_any_report() {
     scene
         .open(
             "Login fails",
-            "ERROR x509: certificate has expired or is not yet valid",
+            "Unable to connect to the server: x509: certificate has expired or is not yet valid",
         )
         .await;
     assert_has(&scene.last_post(1), "A certificate has expired");

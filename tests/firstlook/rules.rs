@@ -1,6 +1,6 @@
 //! The rule language, and `rules check`.
 
-use firstlook::rules::{Rules, layers::Stack};
+use firstlook::rules::{Purpose, Rules, layers::Stack};
 use serde_json::json;
 
 use crate::support::{Desk, assert_has, assert_lacks};
@@ -68,7 +68,7 @@ fn the_pack_passes_its_own_check_with_an_example_for_each_signature() {
         let pattern = &probe.pattern;
         assert_eq!(pattern.verify(), Ok(()), "{}", pattern.source);
         assert!(
-            !pattern.anchors.is_empty(),
+            !pattern.anchors.is_empty() || probe.purpose == Purpose::ErrorSign,
             "{} would be tried on every line",
             pattern.source
         );

@@ -6,8 +6,7 @@ use itertools::Itertools;
 use regex::regex;
 
 use crate::{
-    diagnosis::genre::is_error_line,
-    report::{Report, post::LineKind, secrets::without_blobs},
+    report::{Report, secrets::without_blobs},
     text::words::key,
 };
 
@@ -26,10 +25,7 @@ pub struct ErrorLine {
 /// The first error lines of the body, one for each pattern.
 pub fn in_report(report: &Report) -> Vec<ErrorLine> {
     let mut found: Vec<ErrorLine> = Vec::new();
-    for line in &report.body().lines {
-        if line.kind == LineKind::Hidden || !is_error_line(&line.text) {
-            continue;
-        }
+    for line in report.body().clear_errors() {
         let spaced = without_blobs(&line.text).split_whitespace().join(" ");
         let text: String = spaced
             .chars()
