@@ -6,7 +6,11 @@
 use std::time::Instant;
 
 use firstlook::{
-    duplicates::{index::Index, model::Model, query::Query, terms::Terms},
+    duplicates::{
+        model::Model,
+        query::{History, Query, Relation},
+        terms::Terms,
+    },
     history::IssueRecord,
     model::Issue,
     report::{Report, template::Templates},
@@ -29,17 +33,18 @@ fn main() -> anyhow::Result<()> {
         .collect::<Result<_, _>>()?;
     let rules = Rules::compile(&Stack::pack())?;
     let templates = Templates::default();
-    let mut index = Index::default();
+    let mut history = History::default();
     let (earlier, asked) = issues.split_at(issues.len().saturating_sub(QUERIES));
     for record in earlier
         .par_iter()
         .map(|issue| IssueRecord::read(issue, &rules, &templates))
         .collect::<Vec<_>>()
     {
-        index.insert(record.index_entry(), &record.terms);
+        history.index.insert(record.index_entry(), &record.terms);
     }
     let time = |issue: &Issue| {
-        let entry = IssueRecord::read(issue, &rules, &templates).index_entry();
+        let record = IssueRecord::read(issue, &rules, &templates);
+        let entry = record.index_entry();
         let report = Report::of(issue, &rules, &templates);
         let started = Instant::now();
         let terms = Terms::of(&report, &rules);
@@ -47,11 +52,13 @@ fn main() -> anyhow::Result<()> {
             now: entry.created,
             entry,
             terms: &terms,
+            lines: &record.lines,
+            cited: &record.cited,
             gathering_issue: None,
             settings: &rules.duplicates,
             model: Model::shipped(),
         };
-        std::hint::black_box(query.search(&index, |_| true));
+        std::hint::black_box(query.search(&mut history, Relation::Own, |_| true));
         started.elapsed().as_secs_f64() * 1000.0
     };
     let mut times: Vec<f64> = asked.iter().map(time).collect();

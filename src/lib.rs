@@ -19,6 +19,7 @@ pub mod diagnosis;
 
 pub mod duplicates;
 
+pub mod lessons;
 pub mod plan;
 
 pub mod history;

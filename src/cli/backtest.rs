@@ -77,6 +77,7 @@ fn print_json(replayed: &Replayed, out: &mut impl Write) -> io::Result<()> {
         diagnosis: &preview.diagnosis,
         errors: &errors::decisive(&preview.report, preview.diagnosis.rules),
         related: &replayed.related,
+        searched: None,
         plan: &replayed.plan,
         detail: Detail::Brief,
     };

@@ -1,6 +1,6 @@
 use std::{
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail, ensure};
@@ -9,6 +9,7 @@ use regex::regex;
 
 use super::{
     diagnosis_view::{Detail, DiagnosisView},
+    earlier::Earlier,
     exit::{Exit, is_closed_pipe, print_error},
     input::{self, Input},
     setup::Setup,
@@ -45,9 +46,22 @@ pub struct Args {
     /// Show where each field came from, and why near signatures did not fire
     #[arg(long)]
     explain: bool,
+    #[command(flatten)]
+    search: Search,
     /// Carry out the plan for a live issue
     #[arg(long)]
     apply: bool,
+}
+
+/// Where to look for earlier reports of what a file shows.
+#[derive(clap::Args)]
+struct Search {
+    /// Search these issues for earlier reports of what a file shows; `sync --export` writes such a history
+    #[arg(long, value_name = "FILE.jsonl")]
+    history: Option<PathBuf>,
+    /// Search the issues and bugs that `sync` has stored instead
+    #[arg(long, conflicts_with = "history")]
+    synced: bool,
 }
 
 struct LiveIssue {
@@ -77,15 +91,37 @@ pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Ex
     if args.apply && !args.inputs.iter().all(is_live) {
         bail!("--apply is for live issues, such as owner/repo#12");
     }
-    if !args.inputs.iter().any(is_live) {
+
+    let model = setup.model()?;
+    let history = |rules: &Rules| match &args.search.history {
+        Some(path) => Earlier::from_file(path, rules, model.clone()),
+        None => Ok(Earlier::Nothing),
+    };
+    if !args.search.synced && !args.inputs.iter().any(is_live) {
         let rules = setup.rules()?;
-        return diagnose_each(&args.inputs, |input| args.diagnose_file(input, &rules, out));
+        let files = Files {
+            args,
+            earlier: history(&rules)?,
+            rules: &rules,
+        };
+        return diagnose_each(&args.inputs, |input| files.diagnose(input, out));
     }
     let runtime = tokio::runtime::Runtime::new()?;
     let engine = runtime.block_on(setup.without_new_database().engine())?;
+    let rules = &engine.configs.operators.rules;
+    let earlier = if args.search.synced {
+        runtime.block_on(Earlier::from_store(engine.clone()))?
+    } else {
+        history(rules)?
+    };
+    let files = Files {
+        args,
+        rules,
+        earlier,
+    };
     diagnose_each(&args.inputs, |input| match LiveIssue::parse(input) {
         Some(issue) => runtime.block_on(args.diagnose_live(&engine, &issue, out)),
-        None => args.diagnose_file(input, &engine.configs.operators.rules, out),
+        None => files.diagnose(input, out),
     })
 }
 
@@ -108,23 +144,23 @@ fn diagnose_each(
     Ok(exit)
 }
 
-impl Args {
-    fn detail(&self) -> Detail {
-        if self.explain {
-            Detail::Explained
-        } else {
-            Detail::Brief
-        }
-    }
+/// Diagnoses what is on disk.
+struct Files<'a> {
+    args: &'a Args,
+    rules: &'a Rules,
+    earlier: Earlier,
+}
 
+impl Files<'_> {
     fn render(
         &self,
         input: &str,
         issue: &Issue,
         attachment: Option<Scan>,
-        rules: &Rules,
-    ) -> io::Result<Vec<u8>> {
+    ) -> anyhow::Result<Vec<u8>> {
+        let rules = self.rules;
         let preview = Preview::new(issue, attachment, rules, &Templates::default());
+        let related = self.earlier.search(issue, &preview)?;
         let number = if issue.number == 0 {
             None
         } else {
@@ -134,12 +170,13 @@ impl Args {
             number,
             diagnosis: &preview.diagnosis,
             errors: &errors::decisive(&preview.report, rules),
-            related: &[],
-            plan: &preview.plan(&[]),
-            detail: self.detail(),
+            related: &related,
+            searched: Some(self.earlier.size()),
+            plan: &preview.plan(&related),
+            detail: self.args.detail(),
         };
         let mut text = Vec::new();
-        if self.json {
+        if self.args.json {
             serde_json::to_writer(&mut text, &view.json())?;
         } else {
             let title = clip(&secrets::scrubbed(&issue.title, rules), LONGEST_TITLE);
@@ -153,12 +190,8 @@ impl Args {
         Ok(text)
     }
 
-    fn diagnose_file(
-        &self,
-        input: &str,
-        rules: &Rules,
-        out: &mut impl Write,
-    ) -> anyhow::Result<()> {
+    fn diagnose(&self, input: &str, out: &mut impl Write) -> anyhow::Result<()> {
+        let rules = self.rules;
         let path = Path::new(input);
         // "." and "logs/.." have a name only in their full form.
         let full_path = path.canonicalize().unwrap_or(path.into());
@@ -173,7 +206,7 @@ impl Args {
                 scan.has_text || !scan.gaps.is_empty(),
                 "the folder {input} holds no text file"
             );
-            out.write_all(&self.render(input, &Issue::default(), Some(scan), rules)?)?;
+            out.write_all(&self.render(input, &Issue::default(), Some(scan))?)?;
             return Ok(());
         }
         let is_repository_name = regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_-]+$").is_match(input);
@@ -187,18 +220,18 @@ impl Args {
                     body,
                     ..Issue::default()
                 };
-                out.write_all(&self.render(input, &issue, None, rules)?)?;
+                out.write_all(&self.render(input, &issue, None)?)?;
             }
             Input::Log(reader) => {
                 let scan = archive::scan(&name, reader, rules);
-                out.write_all(&self.render(input, &Issue::default(), Some(scan), rules)?)?;
+                out.write_all(&self.render(input, &Issue::default(), Some(scan))?)?;
             }
             Input::Issues(issues) if issues.is_empty() => tracing::warn!("{input} holds no issue"),
             Input::Issues(issues) => {
                 for batch in issues.chunks(BATCH) {
                     let texts: Vec<_> = batch
                         .par_iter()
-                        .map(|issue| self.render(input, issue, None, rules))
+                        .map(|issue| self.render(input, issue, None))
                         .collect();
                     for text in texts {
                         out.write_all(&text?)?;
@@ -207,6 +240,16 @@ impl Args {
             }
         }
         Ok(())
+    }
+}
+
+impl Args {
+    fn detail(&self) -> Detail {
+        if self.explain {
+            Detail::Explained
+        } else {
+            Detail::Brief
+        }
     }
 
     async fn diagnose_live(
@@ -241,6 +284,13 @@ impl Args {
             diagnosis: &diagnosis,
             errors: &errors::decisive(&looked.report, &config.rules),
             related: &looked.related,
+            searched: Some(
+                engine
+                    .store
+                    .history_size(source.id)
+                    .await?
+                    .saturating_sub(1),
+            ),
             plan: &looked.plan,
             detail: self.detail(),
         };

@@ -13,6 +13,7 @@ use crate::{
     plan::{attached::duration, execution::Plan},
     report::health::Unhealthy,
     rules::schema::Role,
+    text::count,
 };
 
 const NARROWEST_NAMES: usize = 9;
@@ -31,6 +32,8 @@ pub struct DiagnosisView<'a> {
     pub diagnosis: &'a Diagnosis<'a>,
     pub errors: &'a [FoundError],
     pub related: &'a [Related],
+    /// How many other issues were searched, where that is not plain.
+    pub searched: Option<usize>,
     pub plan: &'a Plan,
     pub detail: Detail,
 }
@@ -91,6 +94,9 @@ impl DiagnosisView<'_> {
             "labels": self.plan.labels,
             "comment": self.plan.comment,
         });
+        if let Some(searched) = self.searched {
+            json["searched"] = searched.into();
+        }
         if self.detail == Detail::Explained {
             json["explain"] = json!({
                 "fields": diagnosis.fields,
@@ -115,6 +121,7 @@ impl DiagnosisView<'_> {
             self.finding_rows(),
             self.unhealthy_rows(),
             self.error_rows(),
+            self.related_rows(),
             self.closing_rows(),
         ];
         for PrintedRow {
@@ -226,6 +233,37 @@ impl DiagnosisView<'_> {
                 let text = format!("{}:{}  {}", error.source, error.line, error.text);
                 rows.push(PrintedRow::new(DIM, "error", text));
             }
+        }
+        rows
+    }
+
+    fn related_rows(&self) -> Vec<PrintedRow> {
+        let mut rows = Vec::new();
+        for other in self.related {
+            if other.suggested || self.detail == Detail::Explained {
+                rows.push(PrintedRow {
+                    aside: Some(format!("score {:.2}", other.score)),
+                    ..PrintedRow::new(
+                        DIM,
+                        "earlier",
+                        format!("{}, {}", other.name, other.describe_reason()),
+                    )
+                });
+            }
+        }
+        match self.searched {
+            _ if !rows.is_empty() => {}
+            Some(0) => rows.push(PrintedRow::new(
+                DIM,
+                "earlier",
+                "no issues were searched; see --history and --synced",
+            )),
+            Some(searched) => rows.push(PrintedRow::new(
+                DIM,
+                "earlier",
+                format!("nothing alike among {}", count(searched, "issue")),
+            )),
+            None => {}
         }
         rows
     }

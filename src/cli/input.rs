@@ -53,6 +53,20 @@ impl PeekedFile {
         Ok(Self { head, whole })
     }
 
+    /// As much of the start as can be had, once it is no longer compressed.
+    fn unpacked_head(&self) -> Vec<u8> {
+        let mut head = Vec::new();
+        let reader = match self.format() {
+            Format::Compressed(compression) => compression.open(self.head.as_slice()),
+            _ => Ok(Box::new(self.head.as_slice()) as Box<dyn Read>),
+        };
+        // Damage is reported when the file itself is read.
+        reader
+            .and_then(|reader| reader.take(HEAD_BYTES).read_to_end(&mut head))
+            .ok();
+        head
+    }
+
     fn format(&self) -> Format {
         Format::of(&self.head[..self.head.len().min(HEAD_BYTES as usize)])
     }
@@ -61,7 +75,7 @@ impl PeekedFile {
 pub fn read(path: &Path) -> anyhow::Result<Input> {
     let name = path.to_string_lossy().to_lowercase();
     let file = PeekedFile::open(path, LONGEST_REPORT + 1)?;
-    if starts_like_objects(&file.head) && !name.ends_with(".md") {
+    if starts_like_objects(&file.unpacked_head()) && !name.ends_with(".md") {
         return Ok(Input::Log(file.whole));
     }
     match name.trim_end_matches(".gz").rsplit_once('.') {

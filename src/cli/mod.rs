@@ -5,6 +5,7 @@ mod backtest;
 mod diagnose;
 mod diagnosis_view;
 mod doctor;
+mod earlier;
 mod exit;
 mod fit;
 mod init;

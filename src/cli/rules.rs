@@ -6,7 +6,7 @@ use std::{
 use super::{
     exit::Exit,
     input,
-    setup::{self, Setup, block_on},
+    setup::{self, Setup, block_on, repository_name},
     show::{self, BAD, GOOD},
     tell,
 };
@@ -14,6 +14,7 @@ use crate::{
     diagnosis::examples,
     report::{secrets, template::Templates},
     rules::{REPOSITORY_FILE, Rules, problem::Problems},
+    store::{Columns, Selection},
     text::count,
     tools::{
         changes::{self, ChangeKind},
@@ -44,6 +45,11 @@ pub enum Command {
     },
     /// List the open issues that a signature explains, and with --apply, tell them
     Tell(tell::Args),
+    /// Print the answers that were taught with `/firstlook remember`, as signatures
+    Taught {
+        #[arg(value_name = "OWNER/REPO", value_parser = repository_name)]
+        repository: String,
+    },
 }
 
 pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
@@ -85,6 +91,7 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
                 writeln!(out, "{text}")?;
             }
         }
+        Command::Taught { repository } => block_on(print_taught(&repository, setup, out))?,
         Command::Tell(args) => block_on(tell::run(&args, &setup, out))?,
     }
     Ok(Exit::Success)
@@ -163,5 +170,36 @@ fn print_changes(
         count_of(ChangeKind::Changed),
         count_of(ChangeKind::Fields),
     )?;
+    Ok(())
+}
+
+async fn print_taught(repository: &str, setup: Setup, out: &mut impl Write) -> anyhow::Result<()> {
+    let engine = setup.without_new_database().engine().await?;
+    engine.github.require_credentials()?;
+    let source = engine.sources.named(repository).await?;
+    let config = engine.configs.get(&source).await?;
+    let records = engine
+        .store
+        .history(source.id, Selection::All, Columns::Brief)
+        .await?;
+    if config.lessons.is_empty() {
+        writeln!(out, "# Nothing has been taught in {repository}.")?;
+    }
+    for lesson in &config.lessons {
+        let id = lesson.id();
+        let summaries = || records.iter().map(|record| &record.summary);
+        let matched = summaries()
+            .filter(|summary| summary.cause() == Some(&id))
+            .count();
+        let wrong = summaries()
+            .filter(|summary| summary.withdrawn.contains(&id))
+            .count();
+        writeln!(
+            out,
+            "# It explains {}, and was called wrong on {wrong}.\n{}",
+            count(matched, "stored issue"),
+            lesson.to_toml()
+        )?;
+    }
     Ok(())
 }

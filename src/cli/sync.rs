@@ -15,7 +15,7 @@ use super::{
 use crate::{
     engine::Engine,
     jobs::sync_now,
-    model::{Issue, Source},
+    model::Source,
     store::{Columns, Selection},
     text::count,
 };
@@ -23,36 +23,26 @@ use crate::{
 /// Read a repository's history, and the trackers' bugs, into the store. Nothing is posted
 #[derive(clap::Args)]
 pub struct Args {
+    /// Without it, only the trackers are read
     #[arg(value_name = "OWNER/REPO", value_parser = repository_name)]
-    repository: String,
+    repository: Option<String>,
     /// Also write the history as JSON Lines, for `backtest`, `rules suggest` and `fit`
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", requires = "repository")]
     export: Option<PathBuf>,
 }
 
 pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     let engine = setup.engine().await?;
-    let source = engine.sources.named(&args.repository).await?;
-    let read = sync(&engine, &source).await?;
-    writeln!(
-        out,
-        "{}: read {}.",
-        source.name,
-        count(read, "new or changed issue")
-    )?;
-    if let Some(path) = &args.export {
-        let written = export(&engine, &source, path)
-            .await
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        writeln!(
-            out,
-            "{}: wrote {}.",
-            path.display(),
-            count(written, "issue")
-        )?;
+    let trackers = engine.sources.watch_trackers().await?;
+    match &args.repository {
+        Some(name) => sync_repository(&engine, name, args.export.as_deref(), out).await?,
+        None if trackers.is_empty() => anyhow::bail!(
+            "there is nothing to read; name a repository, or give a tracker in the settings a `product` or `project`"
+        ),
+        None => {}
     }
     let mut exit = Exit::Success;
-    for tracker in engine.sources.watch_trackers().await? {
+    for tracker in trackers {
         match sync(&engine, &tracker).await {
             Ok(read) => writeln!(
                 out,
@@ -68,6 +58,34 @@ pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Resu
     }
     engine.store.close().await;
     Ok(exit)
+}
+
+async fn sync_repository(
+    engine: &Engine,
+    name: &str,
+    export_to: Option<&Path>,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let source = engine.sources.named(name).await?;
+    let read = sync(engine, &source).await?;
+    writeln!(
+        out,
+        "{}: read {}.",
+        source.name,
+        count(read, "new or changed issue")
+    )?;
+    if let Some(path) = export_to {
+        let written = export(engine, &source, path)
+            .await
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        writeln!(
+            out,
+            "{}: wrote {}.",
+            path.display(),
+            count(written, "issue")
+        )?;
+    }
+    Ok(())
 }
 
 /// Syncs to the end, with a progress bar, and says how many items were read.
@@ -95,11 +113,7 @@ async fn export(engine: &Engine, source: &Source, path: &Path) -> anyhow::Result
     let written = records.len();
     let mut file = BufWriter::new(File::create(path)?);
     for record in records {
-        let issue = Issue {
-            answered: Some(record.activity.answered),
-            ..record.issue
-        };
-        writeln!(file, "{}", serde_json::to_string(&issue)?)?;
+        writeln!(file, "{}", serde_json::to_string(&record.exported())?)?;
     }
     file.flush()?;
     Ok(written)

@@ -12,6 +12,8 @@ pub enum Verb {
     Diagnose,
     Withdraw,
     TurnOff,
+    Remember,
+    Forget,
     ListCommands,
     Duplicate,
     Close,
@@ -114,7 +116,7 @@ pub struct Command {
 }
 
 /// The first that matches a line is taken.
-const COMMANDS: [Command; 20] = [
+const COMMANDS: [Command; 22] = [
     Command {
         verb: Verb::Diagnose,
         name: Name::Word("diagnose"),
@@ -138,6 +140,22 @@ const COMMANDS: [Command; 20] = [
         least_rank: Rank::Collaborator,
         usage: "firstlook off",
         help: "Stops diagnoses and sweeps here, until a collaborator's `/diagnose`",
+    },
+    Command {
+        verb: Verb::Remember,
+        name: Name::Subcommand("remember"),
+        family: Family::Own,
+        least_rank: Rank::Collaborator,
+        usage: "firstlook remember",
+        help: "Gives your answer to everyone who reports this error from now on",
+    },
+    Command {
+        verb: Verb::Forget,
+        name: Name::Subcommand("forget"),
+        family: Family::Own,
+        least_rank: Rank::Collaborator,
+        usage: "firstlook forget",
+        help: "Stops repeating the answer that was taught or given here",
     },
     Command {
         verb: Verb::ListCommands,

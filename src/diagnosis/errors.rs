@@ -25,6 +25,9 @@ pub struct FoundError {
     pub source: String,
     pub line: u64,
     pub text: String,
+    /// A program surely wrote it.
+    #[serde(skip)]
+    pub is_clear: bool,
     /// Its log does not end in a failure.
     #[serde(skip)]
     pub may_be_noise: bool,
@@ -43,6 +46,7 @@ impl Placed<'_> {
             source: self.source,
             line: self.error.line,
             text: quotable(&self.error.text, rules),
+            is_clear: self.error.is_clear,
             may_be_noise: self.may_be_noise,
         }
     }

@@ -7,7 +7,7 @@ use super::{Diagnosis, conditions::Facts, signatures::Finding};
 use crate::{
     report::{
         Report, links,
-        post::{LineKind, Post},
+        post::{Line, LineKind, Post},
     },
     rules::{
         Field, FieldKind, Rules,
@@ -70,13 +70,22 @@ fn links_to_logs(post: &Post, report: &Report, rules: &Rules) -> bool {
             if report.attachments.is_empty() {
                 return true;
             }
-        } else if line.kind == LineKind::Prose
-            && (cues.any_in(&line.text) || cues.any_in(&line.section))
+        } else if may_lead_to_logs(line) && (cues.any_in(&line.text) || cues.any_in(&line.section))
         {
             return true;
         }
     }
     false
+}
+
+/// Whether a line has a link of the reporter's own, rather than one that a program printed or a manual's.
+fn may_lead_to_logs(line: &Line) -> bool {
+    let is_link_alone = regex!(r"^\s*https?://\S+$").is_match(&line.text);
+    let mut links = regex!(r"https?://\S+").find_iter(&line.text);
+    let is_manual = |link: &str| {
+        regex!(r"//docs\.|/docs?/|/documentation/").is_match(link) && !link.contains("google.com")
+    };
+    (line.kind == LineKind::Prose || is_link_alone) && links.any(|link| !is_manual(link.as_str()))
 }
 
 fn has_pasted_log(post: &Post) -> bool {

@@ -196,6 +196,9 @@ impl<'a> Judge<'a> {
 
     /// The lines that show the signature, or the reason why it does not fire.
     fn evidence(&self, signature: &Signature) -> Result<Vec<Evidence>, String> {
+        if signature.spec.answered_in == Some(self.report.number) {
+            return Err("its answer is from this very issue".into());
+        }
         self.check_unless(signature)?;
         self.check_conditions(signature)?;
         self.check_items(signature)?;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{
     features::{self, Candidate},
     model::{Model, Ranked, dot, gate_names, softmax},
-    related::{MOST_SUGGESTED, Reason},
+    related::MOST_SUGGESTED,
 };
 
 /// The gate is set to speak on this share of the issues that it was fitted to.
@@ -57,16 +57,6 @@ impl Example {
             nothing,
         ]
     }
-
-    /// The score with which the gate would be asked to speak on this issue.
-    fn best_score(&self, model: &Model) -> f32 {
-        match model.rank(&self.candidates, self.term_count).next() {
-            Some(best) if Reason::of(best.candidate).is_enough() => {
-                model.score(&best.gate_features)
-            }
-            _ => 0.0,
-        }
-    }
 }
 
 struct Alternative {
@@ -104,7 +94,9 @@ pub fn fit(examples: &[Example]) -> Option<Model> {
         .zip(learn(&decisions, GATE_PENALTY)?)
         .collect();
 
-    let scores = examples.iter().map(|example| example.best_score(&model));
+    let scores = examples
+        .iter()
+        .map(|example| model.best_score(&example.candidates, example.term_count));
     let best_first = scores.sorted_by(|a, b| b.total_cmp(a)).collect_vec();
     model.threshold = best_first[(best_first.len() as f32 * SPEAKING_SHARE) as usize];
     Some(model)

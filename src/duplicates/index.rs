@@ -2,11 +2,14 @@
 //!
 //! It is an inverted index: for each term it has *postings*, one for each document that uses the term.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::terms::{TermKind, Terms, Usage};
+use super::terms::{Term, TermKind, Terms, Usage};
+use crate::model::Ending;
 
 /// The most postings that one query reads.
 const POSTING_BUDGET: usize = 60_000;
@@ -31,10 +34,18 @@ pub struct Entry {
     /// A hash of the login.
     pub author: Option<u32>,
     pub duplicate_of: Option<i64>,
+    pub parent: Option<i64>,
     pub cause: Option<Box<str>>,
+    /// The fingerprints of its error lines.
+    pub lines: SmallVec<[u32; 4]>,
+    pub ending: Ending,
 }
 
 impl Entry {
+    pub fn is_before(&self, other: &Self) -> bool {
+        (self.created, self.number) < (other.created, other.number)
+    }
+
     /// For how many days it had been closed at that time, if it had.
     pub fn days_closed(&self, time: i64) -> Option<f32> {
         match self.closed {
@@ -204,12 +215,14 @@ impl QueryTerm<'_> {
 pub struct Index {
     documents: Vec<Document>,
     /// Each issue's place in `documents`.
-    by_number: HashMap<i64, u32>,
+    by_number: BTreeMap<i64, u32>,
+    by_line: HashMap<u32, SmallVec<[i64; 2]>>,
     by_cause: HashMap<Box<str>, Vec<i64>>,
     /// Sorted.
     creation_times: Vec<i64>,
     ids_by_hash: HashMap<u32, u32>,
-    // These three have one item for each term.
+    // These four have one item for each term.
+    hashes: Vec<u32>,
     frequencies: Vec<Frequency>,
     statistics: Vec<Statistics>,
     /// Each document's place, and the term's salience in it.
@@ -235,6 +248,35 @@ impl Index {
         numbers.filter_map(|&number| self.get(number))
     }
 
+    pub fn with_line(&self, fingerprint: u32) -> impl Iterator<Item = &Entry> + use<'_> {
+        let numbers = self.by_line.get(&fingerprint).into_iter().flatten();
+        numbers.filter_map(|&number| self.get(number))
+    }
+
+    /// The issues' numbers, from the highest down.
+    pub(super) fn newest(&self) -> impl Iterator<Item = i64> {
+        self.by_number.keys().rev().copied()
+    }
+
+    pub(super) fn terms_of(&self, number: i64) -> Terms {
+        let document = self.place_of(number).map(|place| &self.documents[place]);
+        let terms = document.into_iter().flat_map(Document::terms);
+        Terms(
+            terms
+                .map(|(id, usage)| Term {
+                    hash: self.hashes[id],
+                    usage,
+                })
+                .collect(),
+        )
+    }
+
+    /// How many issues have a term.
+    pub(super) fn frequency(&self, hash: u32) -> usize {
+        self.id(hash)
+            .map_or(0, |id| self.frequencies[id].all as usize)
+    }
+
     /// Adds an issue, or replaces the one with its number.
     pub fn insert(&mut self, entry: Entry, terms: &Terms) {
         let mut packed = Vec::with_capacity(terms.all().len());
@@ -256,6 +298,9 @@ impl Index {
             self.change_frequency(term, 1);
         }
         self.by_number.insert(entry.number, place as u32);
+        for &line in &entry.lines {
+            self.by_line.entry(line).or_default().push(entry.number);
+        }
         if let Some(cause) = &entry.cause {
             self.by_cause
                 .entry(cause.clone())
@@ -295,6 +340,11 @@ impl Index {
         }
         self.creation_times
             .remove(self.created_before(document.entry.created));
+        for line in &document.entry.lines {
+            if let Some(numbers) = self.by_line.get_mut(line) {
+                numbers.retain(|other| *other != number);
+            }
+        }
         if let Some(cause) = &document.entry.cause
             && let Some(numbers) = self.by_cause.get_mut(cause)
         {
@@ -307,6 +357,7 @@ impl Index {
         let next = self.frequencies.len();
         if !self.ids_by_hash.contains_key(&hash) && next < MOST_IDS {
             self.ids_by_hash.insert(hash, next as u32);
+            self.hashes.push(hash);
             self.frequencies.push(Frequency::default());
             self.statistics.push(Statistics::UNSEEN);
             self.postings.push(SmallVec::new());

@@ -3,7 +3,9 @@
 
 pub mod features;
 pub mod fit;
+mod gate;
 pub mod index;
+pub mod lines;
 pub mod model;
 pub mod query;
 pub mod related;

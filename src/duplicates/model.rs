@@ -6,7 +6,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::features::{self, Candidate};
+use super::{
+    features::{self, Candidate},
+    related::Reason,
+};
 
 /// What the gate is told besides the candidate's own features.
 const GATE_EXTRAS: [&str; 4] = ["bias", "log_share", "share", "log_own_length"];
@@ -97,6 +100,14 @@ impl Model {
                 gate_features,
             }
         })
+    }
+
+    /// The score with which the gate would be asked to speak on a report with these candidates.
+    pub(super) fn best_score(&self, candidates: &[Candidate], term_count: usize) -> f32 {
+        match self.rank(candidates, term_count).next() {
+            Some(best) if Reason::of(best.candidate).is_enough() => self.score(&best.gate_features),
+            _ => 0.0,
+        }
     }
 
     /// The chance that maintainers would mark the pair as duplicates.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::features::Candidate;
+use crate::model::Ending;
 
 pub const MOST_SUGGESTED: usize = 3;
 pub const MOST_LISTED: usize = 10;
@@ -27,7 +28,13 @@ impl Reason {
             Self::Faint
         } else if candidate.error_likeness() >= SAME_ERROR {
             Self::SameErrorLine
-        } else if candidate.title_likeness() >= SIMILAR_TITLE {
+        } else {
+            Self::apart_from_errors(candidate)
+        }
+    }
+
+    pub(super) fn apart_from_errors(candidate: &Candidate) -> Self {
+        if candidate.title_likeness() >= SIMILAR_TITLE {
             Self::SimilarTitle
         } else {
             Self::SimilarText
@@ -42,7 +49,7 @@ impl Reason {
     pub fn describe(self) -> &'static str {
         match self {
             Self::SameCause => "same cause",
-            Self::SameErrorLine => "same error line",
+            Self::SameErrorLine => "similar error",
             Self::SimilarTitle => "similar title",
             Self::SimilarText | Self::Faint => "similar text",
         }
@@ -61,6 +68,15 @@ pub struct Related {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
+    /// The report's error line that the other has too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_line: Option<String>,
+    /// The reporter has cited it, or it is part of the same task.
+    #[serde(skip)]
+    pub is_known: bool,
+    /// For a closed issue of the report's own repository.
+    #[serde(skip)]
+    pub ending: Option<Ending>,
     /// Only a bug has these two; GitHub links and titles its own issues.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -77,9 +93,30 @@ impl Related {
             reason,
             name: format!("#{number}"),
             state: None,
+            shared_line: None,
+            is_known: false,
+            ending: None,
             url: None,
             title: String::new(),
         }
+    }
+
+    pub fn describe_reason(&self) -> &'static str {
+        if self.shared_line.is_some() {
+            "same error line"
+        } else {
+            self.reason.describe()
+        }
+    }
+
+    /// The same issue, as it is named from another repository.
+    pub fn in_repository(mut self, repository: &str) -> Self {
+        self.name.insert_str(0, repository);
+        self.state = self
+            .state
+            .map(|state| state.replace('#', &format!("{repository}#")));
+        self.ending = None;
+        self
     }
 }
 

@@ -116,7 +116,7 @@ pub struct Term {
 
 /// A report's terms, in the order of their hashes. They are stored with the history.
 #[derive(Clone, Default)]
-pub struct Terms(Vec<Term>);
+pub struct Terms(pub(super) Vec<Term>);
 
 impl Terms {
     /// From the title and the body.
@@ -206,6 +206,18 @@ fn symptom_lines(post: &Post, rules: &Rules) -> BTreeSet<u64> {
     lines
 }
 
+fn term_hash(kind: TermKind, text: &str) -> u32 {
+    stable_hash(&[&[kind as u8], text.as_bytes()])
+}
+
+/// The hash of the term for a word in lower case.
+pub fn word_hash(word: &str) -> u32 {
+    term_hash(
+        TermKind::Word,
+        &Stemmer::create(Algorithm::English).stem(word),
+    )
+}
+
 struct Collector {
     stemmer: Stemmer,
     usages: HashMap<u32, Usage>,
@@ -216,7 +228,7 @@ struct Collector {
 impl Collector {
     /// The term's usage, or `None` for a new term when there are enough of its kind.
     fn usage(&mut self, kind: TermKind, text: &str) -> Option<&mut Usage> {
-        let hash = stable_hash(&[&[kind as u8], text.as_bytes()]);
+        let hash = term_hash(kind, text);
         let limit = if kind == TermKind::Word {
             MOST_WORDS
         } else {

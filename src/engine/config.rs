@@ -8,9 +8,10 @@ use std::{
 
 use regex::regex;
 
-use super::per_source::PerSource;
+use super::{lessons::Lessons, per_source::PerSource};
 use crate::{
     github::{self, Api, FileContents, GitHub},
+    lessons::Lesson,
     model::{
         Source,
         labels::{Label, RepositoryLabels},
@@ -59,6 +60,21 @@ impl RulesInForce {
         let layer = Layer::parse(main, |include| read(&beside_main(include)))?;
         Self::compile(self.stack.overlaid(layer)?)
     }
+
+    /// These rules with the lessons' signatures on top. One that the rules have taken in is theirs now.
+    fn taught(self, lessons: &[Lesson]) -> Result<Self, Problems> {
+        let new = lessons
+            .iter()
+            .filter(|lesson| self.rules.signature(&lesson.id()).is_none());
+        let text: String = new.map(Lesson::to_toml).collect();
+        if text.is_empty() {
+            return Ok(self);
+        }
+        let layer = Layer::parse(RulesText::new("the taught answers", &text), |_| {
+            Err(String::new())
+        })?;
+        Self::compile(self.stack.overlaid(layer)?)
+    }
 }
 
 /// Why a repository's own rules file is not in force.
@@ -90,6 +106,7 @@ pub struct Config {
     pub stack: Stack,
     pub rules: Arc<Rules>,
     pub templates: Arc<Templates>,
+    pub lessons: Vec<Lesson>,
     pub trouble: Option<RulesTrouble>,
     source: Source,
     api: Api,
@@ -172,6 +189,7 @@ impl Config {
 pub struct Configs {
     store: Store,
     github: Arc<GitHub>,
+    pub(super) lessons: Lessons,
     /// The operator's rules, on which a repository's are laid.
     pub operators: RulesInForce,
     cache: PerSource<Option<Arc<Config>>>,
@@ -180,6 +198,10 @@ pub struct Configs {
 impl Configs {
     pub(super) fn new(store: Store, github: Arc<GitHub>, operators: RulesInForce) -> Self {
         Self {
+            lessons: Lessons {
+                store: store.clone(),
+                github: github.clone(),
+            },
             store,
             github,
             operators,
@@ -207,7 +229,7 @@ impl Configs {
         {
             return Ok(config.clone());
         }
-        let config = Arc::new(self.read(source).await?);
+        let config = Arc::new(self.read(source, cached.as_deref()).await?);
         self.store
             .set_note(source.id, Note::RuleProblems, &config.problems())
             .await?;
@@ -215,11 +237,26 @@ impl Configs {
         Ok(config)
     }
 
+    /// Reads one issue's lessons again, and says whether the rules have changed by that.
+    pub(super) async fn refresh_lessons(
+        &self,
+        source: &Source,
+        number: i64,
+        config: &Config,
+    ) -> anyhow::Result<bool> {
+        self.lessons.refresh(source, number, &config.rules).await?;
+        let has_changed = self.lessons.in_force(source).await? != config.lessons;
+        if has_changed {
+            *self.cache.lock(source.id).await = None;
+        }
+        Ok(has_changed)
+    }
+
     pub fn forget_all_but(&self, sources: &[Source]) {
         self.cache.forget_all_but(sources);
     }
 
-    async fn read(&self, source: &Source) -> anyhow::Result<Config> {
+    async fn read(&self, source: &Source, former: Option<&Config>) -> anyhow::Result<Config> {
         let api = self.github.api(source)?;
         let mut files = RuleFiles::new();
         let (unread, templates) =
@@ -240,7 +277,23 @@ impl Configs {
             }
             Err(trouble) => self.last_good_rules(source, &files, trouble).await?,
         };
+        // After the first time, every new lesson passes through a look or a sync.
+        if former.is_none() {
+            self.lessons.discover(source, &in_force.rules).await?;
+        }
+        let lessons = self.lessons.in_force(source).await?;
+        let in_force = in_force
+            .clone()
+            .taught(&lessons)
+            .unwrap_or_else(|problems| {
+                tracing::warn!(
+                    repository = source.name,
+                    "its taught answers are left out: {problems}"
+                );
+                in_force
+            });
         Ok(Config {
+            lessons,
             stack: in_force.stack,
             rules: in_force.rules,
             templates: templates.into(),

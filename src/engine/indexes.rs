@@ -5,7 +5,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::per_source::PerSource;
 use crate::{
-    duplicates::index::Index,
+    duplicates::query::History,
     model::Source,
     store::{Columns, HistoryPosition, Selection, Store},
 };
@@ -17,7 +17,7 @@ pub(super) struct Indexes {
 
 #[derive(Default)]
 pub(super) struct LoadedIndex {
-    pub index: Index,
+    pub history: History,
     /// How far into the store's changes it has read.
     position: HistoryPosition,
     /// Tells a repository that was removed and added again from its former self.
@@ -56,8 +56,11 @@ impl Indexes {
             }
             for row in &rows {
                 match row.record()? {
-                    Some(record) => loaded.index.insert(record.index_entry(), &record.terms),
-                    None => loaded.index.remove(row.number),
+                    Some(record) => loaded
+                        .history
+                        .index
+                        .insert(record.index_entry(), &record.terms),
+                    None => loaded.history.index.remove(row.number),
                 }
                 loaded.position = row.position();
             }

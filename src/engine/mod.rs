@@ -7,6 +7,7 @@ pub mod config;
 mod gone;
 mod indexes;
 pub mod journal;
+mod lessons;
 pub mod look;
 mod per_source;
 mod references;

@@ -10,12 +10,13 @@ use super::{indexes::Indexes, sources::Sources};
 use crate::{
     diagnosis::Diagnosis,
     duplicates::{
+        index::Entry,
         model::Model,
-        query::{Query, gathering_issue},
+        query::{Query, Relation},
         related::{self, MOST_SUGGESTED, Related},
     },
     history::IssueRecord,
-    model::Source,
+    model::{Closing, Source},
     plan::situation::References,
     report::secrets,
     rules::Rules,
@@ -26,12 +27,14 @@ use crate::{
 
 /// The most that all trackers together may delay a comment.
 const TRACKER_PATIENCE: Duration = Duration::from_secs(5);
+/// How often a search is made again because an issue that it found turned out to be a duplicate.
+const MOST_SEARCHES: usize = 4;
 
-pub(super) struct ReferenceFinder {
-    pub store: Store,
-    pub sources: Arc<Sources>,
-    pub indexes: Arc<Indexes>,
-    pub model: Model,
+pub struct ReferenceFinder {
+    pub(super) store: Store,
+    pub(super) sources: Arc<Sources>,
+    pub(super) indexes: Arc<Indexes>,
+    pub(super) model: Model,
 }
 
 enum BugLookup {
@@ -51,20 +54,9 @@ impl ReferenceFinder {
         record: &IssueRecord,
         diagnosis: &Diagnosis<'_>,
     ) -> anyhow::Result<References> {
-        let own = record.index_entry();
-        let mut query = Query {
-            entry: own.clone(),
-            terms: &record.terms,
-            gathering_issue: gathering_issue(diagnosis, own.number),
-            now: Timestamp::now().as_second().max(own.created),
-            settings: &diagnosis.rules.duplicates,
-            model: &self.model,
-        };
-        let mut issues = query.search(&self.indexes.get(source).await?.index, |other| {
-            (other.created, other.number) < (own.created, own.number)
-        });
-        // That number means nothing in another repository.
-        query.gathering_issue = None;
+        let now = Timestamp::now().max(record.issue.created_at);
+        let query = record.query(diagnosis, &self.model, now.as_second());
+        let mut issues = self.own_issues(source, &query).await?;
         issues.extend(self.issues_next_door(source, &query).await?);
         let (bugs, bug_states) = tokio::join!(
             self.similar_bugs(source, &query, diagnosis),
@@ -74,6 +66,85 @@ impl ReferenceFinder {
             related: related::merged(issues, bugs?),
             bug_states,
         })
+    }
+
+    /// Searches everything that has been synced, for a report that belongs to no repository.
+    pub async fn find_anywhere(
+        &self,
+        record: &IssueRecord,
+        diagnosis: &Diagnosis<'_>,
+    ) -> anyhow::Result<Vec<Related>> {
+        let query = record.query(diagnosis, &self.model, Timestamp::now().as_second());
+        let mut issues = Vec::new();
+        for source in self.store.repositories().await? {
+            let found = query.search(
+                &mut self.indexes.get(&source).await?.history,
+                Relation::Foreign,
+                |_| true,
+            );
+            issues.extend(
+                found
+                    .into_iter()
+                    .map(|issue| issue.in_repository(&source.name)),
+            );
+        }
+        let bugs = self
+            .bugs_in(
+                self.sources.trackers.iter().collect(),
+                &query,
+                diagnosis.rules,
+            )
+            .await?;
+        Ok(related::merged(issues, bugs))
+    }
+
+    async fn own_issues(&self, source: &Source, query: &Query<'_>) -> anyhow::Result<Vec<Related>> {
+        let mut found = Vec::new();
+        for _ in 0..MOST_SEARCHES {
+            let is_earlier = |other: &_| Entry::is_before(other, &query.entry);
+            found = query.search(
+                &mut self.indexes.get(source).await?.history,
+                Relation::Own,
+                is_earlier,
+            );
+            let mut has_learnt = false;
+            for issue in found.iter().filter(|issue| issue.suggested) {
+                if issue
+                    .ending
+                    .as_ref()
+                    .is_some_and(|ending| !ending.was_looked_up)
+                {
+                    has_learnt |= self.look_up_closing(source, issue.number).await?;
+                }
+            }
+            if !has_learnt {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Asks GitHub what closed an issue, once for each closing, and says whether it answered.
+    async fn look_up_closing(&self, source: &Source, number: i64) -> anyhow::Result<bool> {
+        let Some(closing) = self.sources.github.closing(source, number).await else {
+            return Ok(false);
+        };
+        let Some(mut record) = self.store.record(source.id, number).await? else {
+            return Ok(false);
+        };
+        let duplicate_of = closing.duplicate_of;
+        record.activity.closing = Some(Closing {
+            closed_at: record.closed_at(),
+            ..closing
+        });
+        let change = HistoryChange::Thread {
+            number,
+            activity: &record.activity,
+            duplicate_of,
+            summary: None,
+        };
+        self.store.change_history(source.id, &[change]).await?;
+        Ok(true)
     }
 
     /// Of the repository's own issues that a comment would link, drops and erases those that are gone.
@@ -118,9 +189,11 @@ impl ReferenceFinder {
             {
                 continue;
             }
-            let found = query.search(&self.indexes.get(&other).await?.index, |entry| {
-                entry.created < query.entry.created
-            });
+            let found = query.search(
+                &mut self.indexes.get(&other).await?.history,
+                Relation::Foreign,
+                |entry| entry.created < query.entry.created,
+            );
             // A delivery that says it went private may have been lost, so GitHub is asked.
             if !found.is_empty()
                 && self
@@ -129,10 +202,11 @@ impl ReferenceFinder {
                     .await
                     .is_ok_and(|other| !other.is_private)
             {
-                for mut issue in found {
-                    issue.name.insert_str(0, &other.name);
-                    issues.push(issue);
-                }
+                issues.extend(
+                    found
+                        .into_iter()
+                        .map(|issue| issue.in_repository(&other.name)),
+                );
             }
         }
         Ok(issues)
@@ -144,26 +218,36 @@ impl ReferenceFinder {
         query: &Query<'_>,
         diagnosis: &Diagnosis<'_>,
     ) -> anyhow::Result<Vec<Related>> {
-        if !diagnosis.on_subject {
-            return Ok(Vec::new());
-        }
+        // One that is for any repository holds the pack's bugs, as far as we know.
+        let is_searched = |tracker: &&Tracker| {
+            tracker.is_tied_to(source) || (tracker.is_for_all() && diagnosis.on_subject)
+        };
+        let trackers = self.sources.trackers.iter().filter(is_searched).collect();
+        self.bugs_in(trackers, query, diagnosis.rules).await
+    }
+
+    async fn bugs_in(
+        &self,
+        trackers: Vec<&Tracker>,
+        query: &Query<'_>,
+        rules: &Rules,
+    ) -> anyhow::Result<Vec<Related>> {
         let mut confirmations = Vec::new();
-        for tracker in self
-            .sources
-            .trackers
-            .iter()
-            .filter(|tracker| tracker.serves(source))
-        {
+        for tracker in trackers {
             let Some(synced) = self.store.source(tracker.source_id()).await? else {
                 continue;
             };
-            let found = query.search(&self.indexes.get(&synced).await?.index, |_| true);
+            let found = query.search(
+                &mut self.indexes.get(&synced).await?.history,
+                Relation::Foreign,
+                |_| true,
+            );
             for bug in found
                 .into_iter()
                 .take(MOST_SUGGESTED)
                 .filter(|bug| bug.suggested)
             {
-                confirmations.push(self.confirm(tracker, bug, diagnosis.rules));
+                confirmations.push(self.confirm(tracker, bug, rules));
             }
         }
         Ok(join_all(confirmations)
@@ -180,6 +264,7 @@ impl ReferenceFinder {
             name: tracker.name_of(&key),
             url: Some(tracker.url_of(&key)),
             state: None,
+            ending: None,
             ..found
         };
         match look_up_bug(tracker, &key).await {

@@ -86,6 +86,7 @@ impl ThreadReader {
         };
         let memory = self.recall(look, &thread).await?;
         let mut situation = Situation::new(look.occasion, thread, &config.rules, memory);
+        situation.lessons = &config.lessons;
         situation.now = look.now;
         situation.watched_since = look.watched_since;
         situation.commands_since = look.commands_since;

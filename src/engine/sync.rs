@@ -6,6 +6,7 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::task::block_in_place;
 
 use super::{
     config::{Config, Configs, IDLE_FOR},
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     github::{self, Api, GitHub, Optional, Page},
     history::{self, IssueRecord},
-    model::{Comment, Issue, Source, Thread},
+    model::{Comment, Issue, Source, Thread, marker::PostKey},
     report::template::Templates,
     rules::Rules,
     store::{
@@ -186,7 +187,8 @@ impl Syncer {
     /// A pass reads all issues that changed, then all comments that did.
     async fn step_repository(&self, source: &Source) -> anyhow::Result<SyncProgress> {
         let api = self.github.api(source)?;
-        let knowledge = Knowledge::from(&*self.configs.get(source).await?);
+        let config = self.configs.get(source).await?;
+        let knowledge = Knowledge::from(&*config);
         api.check_background_budget()?;
         let mut comments_cursor: Cursor = self.store.note(source.id, Note::CommentsCursor).await?;
         let mut numbers = Vec::new();
@@ -215,6 +217,7 @@ impl Syncer {
             .await
             .optional()?
         {
+            self.read_lessons(source, &comments, &config).await?;
             self.save_comments(source, comments, &knowledge.rules)
                 .await?;
             self.store
@@ -292,8 +295,46 @@ impl Syncer {
                 .collect()
         };
         let records: Vec<IssueRecord> = tokio::task::spawn_blocking(read_all).await?;
-        let changes = records.iter().map(HistoryChange::Issue).collect_vec();
+        let mut changes = records.iter().map(HistoryChange::Issue).collect_vec();
+        // A bug comes with its comments.
+        for record in records
+            .iter()
+            .filter(|record| !record.activity.error_lines.is_empty())
+        {
+            changes.push(HistoryChange::Thread {
+                number: record.issue.number,
+                activity: &record.activity,
+                duplicate_of: None,
+                summary: None,
+            });
+        }
         Ok(self.store.change_history(source.id, &changes).await?)
+    }
+
+    /// Finds the lessons whose issues have lost our label, or never could get it.
+    async fn read_lessons(
+        &self,
+        source: &Source,
+        comments: &[Comment],
+        config: &Config,
+    ) -> anyhow::Result<()> {
+        let is_known = |comment: &Comment| {
+            config
+                .lessons
+                .iter()
+                .any(|lesson| lesson.confirmation == comment.id)
+        };
+        let confirmations = comments.iter().filter(|comment| {
+            matches!(PostKey::of(&comment.body), Some(PostKey::Lesson(_))) && !is_known(comment)
+        });
+        for number in confirmations
+            .filter_map(Comment::issue_number)
+            .unique()
+            .collect_vec()
+        {
+            self.configs.refresh_lessons(source, number, config).await?;
+        }
+        Ok(())
     }
 
     async fn save_comments(
@@ -309,12 +350,7 @@ impl Syncer {
         {
             let Some(number) = number else { continue };
             // The comments of pull requests are listed too, and have no issue here.
-            let Some(record) = self
-                .store
-                .history(source.id, Selection::One(number), Columns::Brief)
-                .await?
-                .pop()
-            else {
+            let Some(record) = self.store.record(source.id, number).await? else {
                 continue;
             };
             let thread = Thread {
@@ -325,6 +361,7 @@ impl Syncer {
             };
             let mut activity = record.activity;
             history::add_activity(&mut activity, &thread);
+            block_in_place(|| history::add_replies_lines(&mut activity, &thread, rules));
             threads.push((thread, activity));
         }
         let mut changes = Vec::new();

@@ -258,7 +258,8 @@ impl Client {
     /// The answer for each page of a list.
     pub async fn all_pages<T: DeserializeOwned>(&self, path: &str, asked: Asked) -> Result<Vec<T>> {
         let mut pages = Vec::new();
-        let mut next = Some(format!("{path}?per_page={PAGE_SIZE}"));
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let mut next = Some(format!("{path}{separator}per_page={PAGE_SIZE}"));
         while let Some(path) = next
             && pages.len() < MOST_PAGES
         {

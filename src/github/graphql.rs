@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::error::{Error, Result};
-use crate::{model::BodyEdit, settings::GitHubSettings};
+use crate::{
+    model::{BodyEdit, Closing},
+    settings::GitHubSettings,
+};
 
 /// octocrab would put the REST prefix of an Enterprise Server before the path, so this has a client of its own.
 pub(super) struct GraphQl {
@@ -59,17 +62,45 @@ impl GraphQl {
         Ok(data["viewer"]["login"].as_str().map(String::from))
     }
 
+    /// What closed an issue. It is empty where GraphQL is not offered to us.
+    pub async fn closing(
+        &self,
+        token: &SecretString,
+        repository: &str,
+        number: i64,
+    ) -> Result<Closing> {
+        const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) {
+            repository(owner: $owner, name: $name) { issue(number: $number) {
+                duplicateOf { number repository { nameWithOwner } }
+                timelineItems(last: 1, itemTypes: [CLOSED_EVENT]) { nodes { ... on ClosedEvent {
+                    closer { ... on PullRequest { number repository { nameWithOwner } } }
+                } } }
+            } }
+        }";
+        let data = self
+            .query(token, QUERY, issue_variables(repository, number))
+            .await?;
+        let issue = &data["repository"]["issue"];
+        // Another repository may be private.
+        let own_number = |other: &Value| {
+            let name = other["repository"]["nameWithOwner"].as_str()?;
+            other["number"]
+                .as_i64()
+                .filter(|_| name.eq_ignore_ascii_case(repository))
+        };
+        Ok(Closing {
+            closed_at: None,
+            pull: own_number(&issue["timelineItems"]["nodes"][0]["closer"]),
+            duplicate_of: own_number(&issue["duplicateOf"]),
+        })
+    }
+
     pub async fn body_edit(&self, token: &SecretString, repository: &str, number: i64) -> BodyEdit {
         const QUERY: &str = "query($owner: String!, $name: String!, $number: Int!) {
             repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt editor { login } } }
         }";
-        let (owner, name) = repository.split_once('/').unwrap_or_default();
         let data = self
-            .query(
-                token,
-                QUERY,
-                json!({ "owner": owner, "name": name, "number": number }),
-            )
+            .query(token, QUERY, issue_variables(repository, number))
             .await
             .unwrap_or_default();
         let issue = &data["repository"]["issue"];
@@ -85,4 +116,9 @@ impl GraphQl {
             None => BodyEdit::Never,
         }
     }
+}
+
+fn issue_variables(repository: &str, number: i64) -> Value {
+    let (owner, name) = repository.split_once('/').unwrap_or_default();
+    json!({ "owner": owner, "name": name, "number": number })
 }

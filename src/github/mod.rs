@@ -27,7 +27,7 @@ pub use self::{
     write::Performed,
 };
 use crate::{
-    model::{Access, BodyEdit, Repository, Source, User},
+    model::{Access, BodyEdit, Closing, Repository, Source, User},
     settings::GitHubSettings,
 };
 
@@ -243,6 +243,15 @@ impl GitHub {
     }
 
     /// Who last edited an issue's body, and when.
+    /// `None` when GitHub does not answer now.
+    pub async fn closing(&self, source: &Source, number: i64) -> Option<Closing> {
+        let token = self.token(source.access).await.ok()??;
+        self.graphql
+            .closing(&token, &source.name, number)
+            .await
+            .ok()
+    }
+
     pub async fn body_edit(&self, source: &Source, number: i64) -> BodyEdit {
         match self.token(source.access).await {
             Ok(Some(token)) => self.graphql.body_edit(&token, &source.name, number).await,

@@ -185,6 +185,13 @@ impl Api {
         path
     }
 
+    pub async fn issues_with_label(&self, label: &str) -> Result<Vec<Issue>> {
+        let path = self.path(format!("issues?state=all&labels={}", segment(label)));
+        let mut issues: Vec<Issue> = self.client.all(&path, Asked::Often).await?;
+        issues.retain(|issue| issue.has_label(label) && !issue.is_pull_request());
+        Ok(issues)
+    }
+
     pub async fn open_issues_by(&self, login: &str) -> Result<Vec<Issue>> {
         self.client
             .get(&self.path(format!(

@@ -95,7 +95,9 @@ pub fn message_of(line: &[u8]) -> Vec<u8> {
             r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]? ?";
         let journal =
             r"(?:[A-Z][a-z]{2} \d+ [\d:.]+ \S+ [\w.@-]+|(?:\S+ )?[\w.@-]+\[\d+\])(?:\[\d+\])?: ";
-        compile(&format!("^(?:{time})*(?:{journal})?"))
+        // BuildKit's step and seconds, and the edge of Terraform's boxes.
+        let margin = r"#\d+ \d+\.\d+ |\xE2\x94\x82 ";
+        compile(&format!("^(?:{time})*(?:{journal})?(?:{margin})?"))
     });
     let mut message = clean(last_drawn(line));
     trim_end(&mut message, b' ');

@@ -157,8 +157,8 @@ pub struct Issue {
     pub kind: Option<Named>,
     #[serde(deserialize_with = "or_default")]
     pub locked: bool,
-    #[serde(deserialize_with = "number_or_zero")]
-    pub comments: u32,
+    #[serde(deserialize_with = "or_default")]
+    pub comments: Comments,
     #[serde(deserialize_with = "or_default")]
     pub created_at: Timestamp,
     #[serde(deserialize_with = "or_default")]
@@ -167,6 +167,14 @@ pub struct Issue {
     pub html_url: Option<String>,
     /// Not GitHub's: histories mark their duplicates with it.
     pub duplicate_of: Option<i64>,
+    /// Nor this, the number of the pull request that closed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_by_pull: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_issue_url: Option<String>,
+    /// Nor this, the id of the maintainer's comment that it was closed with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closing_answer: Option<i64>,
     /// Nor this: an exported history says with it whether a maintainer has answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answered: Option<bool>,
@@ -176,6 +184,52 @@ pub struct Issue {
     pub reactions: Option<Reactions>,
     #[serde(skip_serializing)]
     pub sub_issues_summary: Option<SubIssues>,
+}
+
+/// GitHub's lists only count an issue's comments, while a history in a file may have them all. Only the count is stored.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "CountOrList", into = "usize")]
+pub struct Comments {
+    pub count: usize,
+    pub listed: Vec<Comment>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a number, or a list of comments")]
+enum CountOrList {
+    Count(usize),
+    List(Vec<Comment>),
+    Connection {
+        #[serde(rename = "totalCount")]
+        total_count: usize,
+    },
+}
+
+impl From<CountOrList> for Comments {
+    fn from(comments: CountOrList) -> Self {
+        match comments {
+            CountOrList::Count(count) | CountOrList::Connection { total_count: count } => Self {
+                count,
+                listed: Vec::new(),
+            },
+            CountOrList::List(listed) => listed.into(),
+        }
+    }
+}
+
+impl From<Vec<Comment>> for Comments {
+    fn from(listed: Vec<Comment>) -> Self {
+        Self {
+            count: listed.len(),
+            listed,
+        }
+    }
+}
+
+impl From<Comments> for usize {
+    fn from(comments: Comments) -> Self {
+        comments.count
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -190,6 +244,28 @@ impl Issue {
         self.sub_issues_summary
             .as_ref()
             .is_some_and(|summary| summary.completed < summary.total)
+    }
+
+    /// The number of the issue that it is a sub-issue of.
+    pub fn parent(&self) -> Option<i64> {
+        self.parent_issue_url
+            .as_ref()?
+            .rsplit('/')
+            .next()?
+            .parse()
+            .ok()
+    }
+
+    pub fn close_reason(&self) -> Option<CloseReason> {
+        let given = self.state_reason.as_ref()?;
+        let reasons = [
+            CloseReason::Completed,
+            CloseReason::NotPlanned,
+            CloseReason::Duplicate,
+        ];
+        reasons
+            .into_iter()
+            .find(|reason| given.eq_ignore_ascii_case(reason.as_str()))
     }
 
     pub fn is_pull_request(&self) -> bool {
@@ -217,6 +293,7 @@ pub fn is_insider(association: &str) -> bool {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Comment {
+    #[serde(deserialize_with = "number_or_zero")]
     pub id: i64,
     #[serde(deserialize_with = "or_default")]
     pub user: User,
@@ -224,7 +301,9 @@ pub struct Comment {
     pub body: String,
     #[serde(deserialize_with = "or_default")]
     pub author_association: String,
+    #[serde(deserialize_with = "or_default")]
     pub created_at: Timestamp,
+    #[serde(deserialize_with = "or_default")]
     pub updated_at: Timestamp,
     pub issue_url: String,
     pub reactions: Option<Reactions>,

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::issue::PostId;
 use crate::text::{add_name, quote};
@@ -35,6 +35,8 @@ pub enum PostKey {
         step: SweepStep,
         quiet_since: i64,
     },
+    /// Confirms the answer that the comment with this id teaches.
+    Lesson(i64),
     HelpWanted,
     GoodFirstIssue,
     /// The issue that we open about a repository's rules.
@@ -63,6 +65,7 @@ impl PostKey {
             "reply" => Some(Self::Reply(number?.into())),
             "secret" => Some(Self::SecretWarning(number?.into())),
             "cause" => Some(Self::NewCause(detail.into())),
+            "lesson" => Some(Self::Lesson(number?)),
             "stale" => notice(SweepStep::Stale),
             "rotten" => notice(SweepStep::Rotten),
             "closed" => notice(SweepStep::Close),
@@ -85,6 +88,14 @@ impl PostKey {
     pub fn above(&self, text: &str) -> String {
         compose(&self.to_string(), text)
     }
+
+    /// The same with data in its marker.
+    pub fn with_contents(&self, contents: &impl Serialize, text: &str) -> String {
+        let json = serde_json::to_string(contents).expect("plain data");
+        // A text in it must not end the HTML comment.
+        let json = json.replace('>', r"\u003e").replace("--", r"-\u002d");
+        compose(&format!("{self} {json}"), text)
+    }
 }
 
 impl fmt::Display for PostKey {
@@ -106,6 +117,7 @@ impl fmt::Display for PostKey {
                 step: SweepStep::Close,
                 quiet_since,
             } => write!(f, "closed:{quiet_since}"),
+            Self::Lesson(command) => write!(f, "lesson:{command}"),
             Self::HelpWanted => write!(f, "help-wanted"),
             Self::GoodFirstIssue => write!(f, "good-first-issue"),
             Self::BrokenRules => write!(f, "broken-rules"),
@@ -216,19 +228,25 @@ pub struct Marker {
 
 impl Marker {
     pub fn of(body: &str) -> Option<Self> {
-        let first_line = body.lines().next()?.trim_end();
-        let inside = first_line.strip_prefix(OPENING)?.strip_suffix("-->")?;
-        let json = inside.strip_prefix(&PostKey::Diagnosis.to_string())?;
-        serde_json::from_str(json).ok()
+        if PostKey::of(body)? == PostKey::Diagnosis {
+            contents(body)
+        } else {
+            None
+        }
     }
 
     /// The diagnosis comment with this marker.
     pub fn above(&self, text: &str) -> String {
-        let json = serde_json::to_string(self).expect("plain data");
-        // A label's name must not end the HTML comment.
-        let json = json.replace('>', r"\u003e").replace("--", r"-\u002d");
-        compose(&format!("{} {json}", PostKey::Diagnosis), text)
+        PostKey::Diagnosis.with_contents(self, text)
     }
+}
+
+/// The data in a post's marker.
+pub fn contents<T: DeserializeOwned>(body: &str) -> Option<T> {
+    let first_line = body.lines().next()?.trim_end();
+    let inside = first_line.strip_prefix(OPENING)?.strip_suffix("-->")?;
+    let (_key, json) = inside.split_once(' ')?;
+    serde_json::from_str(json).ok()
 }
 
 /// A post's whole body. Everything that firstlook writes passes through here.

@@ -1,5 +1,6 @@
 //! The plain data that everything else speaks of: issues, threads, labels, sources, and our own posts' markers.
 
+mod ending;
 mod issue;
 pub mod labels;
 pub mod marker;
@@ -7,7 +8,11 @@ mod source;
 mod thread;
 
 pub use self::{
-    issue::{CloseReason, Comment, Event, Issue, Named, PostId, User, WORKFLOW_LOGIN, is_insider},
+    ending::{Closing, Ending},
+    issue::{
+        CloseReason, Comment, Comments, Event, Issue, Named, PostId, User, WORKFLOW_LOGIN,
+        is_insider,
+    },
     source::{Access, Repository, Source, SourceId},
-    thread::{Activity, BodyEdit, Thread, ThreadPost},
+    thread::{Activity, Answer, BodyEdit, Thread, ThreadPost},
 };

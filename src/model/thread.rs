@@ -1,6 +1,6 @@
 //! An issue with its comments and events, and what can be told from them together.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use itertools::Itertools;
@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    ending::Closing,
     issue::{Comment, Event, Issue, PostId, Reactions, User},
     marker::{Marker, PostKey, SweepStep},
 };
@@ -301,7 +302,8 @@ fn quoted_text(line: &str) -> Option<&str> {
     Some(quoted.trim_start_matches(['>', ' ']).trim_end())
 }
 
-/// Who has spoken on an issue, and when. It lets a sweep pass over most issues without reading them.
+/// What an issue's thread tells beyond the issue: above all who has spoken and when, which lets a sweep pass over
+/// most issues without reading them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Activity {
@@ -314,6 +316,20 @@ pub struct Activity {
     pub others: BTreeMap<String, Timestamp>,
     /// A maintainer has answered.
     pub answered: bool,
+    /// A maintainer's last comment up to the issue's closing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_answer: Option<Answer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closing: Option<Closing>,
+    /// The fingerprints of the error lines in the reporter's replies and attachments.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub error_lines: BTreeSet<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Answer {
+    pub at: Timestamp,
+    pub comment: i64,
 }
 
 impl Activity {

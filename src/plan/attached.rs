@@ -4,7 +4,10 @@ use itertools::Itertools;
 
 use crate::{
     diagnosis::errors::FoundError,
-    report::{health::Unhealthy, scan::Gap},
+    report::{
+        health::{MOST_LISTED, Unhealthy},
+        scan::Gap,
+    },
     text::{clip, count, quote::code},
 };
 
@@ -66,8 +69,13 @@ pub fn unhealthy(objects: &[Unhealthy]) -> Option<String> {
     );
     text += &shown.iter().map(|object| row(object)).join("\n");
     if objects.len() > shown.len() {
+        let bound = if objects.len() >= MOST_LISTED {
+            "at least "
+        } else {
+            ""
+        };
         text += &format!(
-            "\n\nThe table leaves out {}.",
+            "\n\nThe table leaves out {bound}{}.",
             count(objects.len() - shown.len(), "other")
         );
     }

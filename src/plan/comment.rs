@@ -23,6 +23,8 @@ use crate::{
 
 const MOST_OTHER_FINDINGS: usize = 4;
 const LONGEST_BUG_TITLE: usize = 100;
+const LONGEST_SHARED_LINE: usize = 240;
+const HOW_TO_OBJECT: &str = "Wrong? Reply `/firstlook wrong`";
 
 /// What a diagnosis comment is made from.
 pub struct Contents<'a> {
@@ -32,11 +34,16 @@ pub struct Contents<'a> {
     pub questions: &'a [Question<'a>],
     /// The address of the issue that it is for.
     pub own_page: Option<&'a str>,
+    /// The reporter is a maintainer, who needs no advice.
+    pub only_links: bool,
 }
 
 /// `None` when there is nothing worth a comment.
 pub fn diagnosis(contents: &Contents) -> Option<String> {
     let diagnosis = contents.diagnosis;
+    if contents.only_links {
+        return earlier_issues(contents);
+    }
     let mut paragraphs = findings(diagnosis);
     let makes_claims = !paragraphs.is_empty() || !contents.related.is_empty();
     // On its own, an unread file is worth a comment until someone says that it is not.
@@ -53,7 +60,7 @@ pub fn diagnosis(contents: &Contents) -> Option<String> {
         footer.push(format!("rule `{}`", lead.signature.spec.id));
     }
     if makes_claims {
-        footer.push("Wrong? Reply `/firstlook wrong`".into());
+        footer.push(HOW_TO_OBJECT.into());
     }
     paragraphs.push(format!("<sub>{}</sub>", footer.join(" · ")));
     paragraphs.retain(|paragraph| !paragraph.is_empty());
@@ -61,6 +68,16 @@ pub fn diagnosis(contents: &Contents) -> Option<String> {
         &paragraphs.join("\n\n"),
         contents.own_page,
     ))
+}
+
+fn earlier_issues(contents: &Contents) -> Option<String> {
+    if contents.related.is_empty() {
+        return None;
+    }
+    let shown = contents.related.iter().take(MOST_SUGGESTED);
+    let list = bullets(shown.map(|other| relation(other, contents.own_page)));
+    let text = format!("{list}\n\n<sub>firstlook · {HOW_TO_OBJECT}</sub>");
+    Some(without_mentions_elsewhere(&text, contents.own_page))
 }
 
 /// The leading signature, and what the attachments show. A broken object tells more than a symptom, and less than a cause.
@@ -146,7 +163,11 @@ fn links(contents: &Contents) -> String {
         .related
         .iter()
         .filter(|other| !is_linked_by_rule(other));
-    items.extend(related.take(MOST_SUGGESTED).map(|other| relation(other)));
+    items.extend(
+        related
+            .take(MOST_SUGGESTED)
+            .map(|other| relation(other, contents.own_page)),
+    );
     bullets(items)
 }
 
@@ -181,7 +202,7 @@ fn link_name(url: &str) -> String {
     }
 }
 
-fn relation(other: &Related) -> String {
+fn relation(other: &Related, own_page: Option<&str>) -> String {
     let mut target = match &other.url {
         Some(url) if other.title.is_empty() => format!("[{}]({url})", other.name),
         Some(url) => format!(
@@ -191,14 +212,35 @@ fn relation(other: &Related) -> String {
         ),
         None => other.name.clone(),
     };
-    if let Some(state) = &other.state {
-        target += &format!(" ({state})");
+    let answer = other.ending.as_ref().and_then(|ending| ending.answer);
+    match (&other.state, answer) {
+        (Some(state), Some(comment)) => {
+            target += &format!(
+                " ({state}, with [this answer]({}))",
+                comment_address(own_page, other.number, comment)
+            );
+        }
+        (Some(state), None) => target += &format!(" ({state})"),
+        (None, _) => {}
     }
-    match other.reason {
-        Reason::SameCause => format!("The same known failure: {target}"),
-        reason if other.suggested => format!("Possibly related: {target}, {}", reason.describe()),
-        reason => format!("A weaker match: {target}, {}", reason.describe()),
+    let reason = other.reason.describe();
+    match &other.shared_line {
+        _ if other.reason == Reason::SameCause => format!("The same known failure: {target}"),
+        Some(line) if other.suggested => format!(
+            "The same error is in {target}: {}",
+            code(&clip(line, LONGEST_SHARED_LINE))
+        ),
+        _ if other.suggested => format!("Possibly related: {target}, {reason}"),
+        _ => format!("A weaker match: {target}, {reason}"),
     }
+}
+
+/// A comment on another issue of the same repository. Without our own page, the address is relative to it.
+fn comment_address(own_page: Option<&str>, issue: i64, comment: i64) -> String {
+    let issues = own_page
+        .unwrap_or_default()
+        .trim_end_matches(|c: char| c.is_ascii_digit());
+    format!("{issues}{issue}#issuecomment-{comment}")
 }
 
 fn questions(questions: &[Question]) -> String {

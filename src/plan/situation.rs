@@ -12,6 +12,7 @@ use crate::{
     },
     diagnosis::Diagnosis,
     duplicates::related::Related,
+    lessons::{Lesson, proposal::Proposal},
     model::{Issue, PostId, Thread, ThreadPost, User, labels::RepositoryLabels},
     rules::{ProbeId, Rules},
 };
@@ -67,6 +68,10 @@ pub struct Situation<'r> {
     pub pending_commands: Vec<PendingCommands>,
     /// The issues that `/duplicate` names, by number. One that does not exist is absent.
     pub originals: HashMap<i64, Issue>,
+    /// For each comment with `/firstlook remember`, by its id, what it would teach or why it cannot.
+    pub proposals: HashMap<i64, Result<Proposal, String>>,
+    /// The repository's lessons.
+    pub lessons: &'r [Lesson],
     /// Another issue was closed in this one's favour.
     pub is_original: bool,
     pub now: Timestamp,
@@ -88,6 +93,8 @@ impl<'r> Situation<'r> {
             labels: None,
             pending_commands: Vec::new(),
             originals: HashMap::new(),
+            proposals: HashMap::new(),
+            lessons: &[],
             is_original: false,
             now: Timestamp::UNIX_EPOCH,
             watched_since: Timestamp::UNIX_EPOCH,
@@ -116,6 +123,10 @@ pub struct GivenCommand {
 }
 
 impl PendingCommands {
+    pub fn has(&self, verb: Verb) -> bool {
+        self.commands.iter().any(|given| given.command.verb == verb)
+    }
+
     pub fn named_originals(&self) -> impl Iterator<Item = i64> {
         let duplicates = self
             .commands

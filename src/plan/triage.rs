@@ -57,7 +57,7 @@ pub(super) fn diagnose(
     let may_say_anything = may_touch_comment && !draft.is_off();
 
     let mut questions = Vec::new();
-    if may_say_anything {
+    if may_say_anything && !gets_only_links(draft) {
         questions = decide_questions(draft, diagnosis, commands.demand);
     }
     let labels = plan_labels(draft, diagnosis, &questions);
@@ -72,6 +72,7 @@ pub(super) fn diagnose(
         .lead()
         .map(|finding| finding.signature.spec.id.clone());
     let comment = match text {
+        Some(text) if gets_only_links(draft) => Some(write_comment(draft, &text, None)),
         Some(text) => Some(write_and_notify(draft, &text, diagnosis, commands.demand)),
         // Nothing is left to say, so our earlier comment is emptied.
         None if may_touch_comment && draft.thread.diagnosis_comment().is_some() => {
@@ -85,9 +86,7 @@ pub(super) fn diagnose(
 
 fn may_touch_comment(draft: &Draft, demand: Demand) -> bool {
     let thread = draft.thread;
-    let author = &thread.issue.user;
-    let needs_no_advice = thread.is_bot(author) || thread.is_maintainer(author);
-    if needs_no_advice && !draft.memory.decisions.was_ever_requested() {
+    if thread.is_bot(&thread.issue.user) && !draft.memory.decisions.was_ever_requested() {
         return false;
     }
     let was_deleted =
@@ -96,6 +95,12 @@ fn may_touch_comment(draft: &Draft, demand: Demand) -> bool {
         return false;
     }
     draft.may_comment()
+}
+
+/// A maintainer needs no advice and no questions, unless they ask for a diagnosis.
+fn gets_only_links(draft: &Draft) -> bool {
+    draft.thread.is_maintainer(&draft.thread.issue.user)
+        && !draft.memory.decisions.was_ever_requested()
 }
 
 /// What the comment asks. It asks once, and nothing new when a maintainer has joined, unless on request.
@@ -159,7 +164,7 @@ fn comment_text(draft: &Draft, diagnosed: &Diagnosed, questions: &[Question]) ->
         // Whoever asks for a diagnosis also gets the weaker matches.
         let all = diagnosed.references.related.iter();
         related = all
-            .filter(|other| other.suggested || decisions.was_ever_requested())
+            .filter(|other| other.suggested || (decisions.was_ever_requested() && !other.is_known))
             .collect_vec();
     }
     comment::diagnosis(&Contents {
@@ -168,6 +173,7 @@ fn comment_text(draft: &Draft, diagnosed: &Diagnosed, questions: &[Question]) ->
         bug_states: &diagnosed.references.bug_states,
         questions,
         own_page: draft.issue.html_url.as_deref(),
+        only_links: gets_only_links(draft),
     })
 }
 

@@ -268,7 +268,9 @@ impl Walk<'_, '_> {
                 "only its first 32 MiB were checked for broken objects",
             ));
         }
-        self.found.dump.read(path, &String::from_utf8_lossy(&start));
+        if let Err(gap) = self.found.dump.read(path, &String::from_utf8_lossy(&start)) {
+            self.add_gap(gap);
+        }
         self.log(path, ErrorSearch::Nowhere, start.as_slice().chain(text))?;
         read.map(drop)
     }

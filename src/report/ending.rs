@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    errors::{self, ErrorLine, STRONG, Voice},
+    errors::{self, ErrorLine, GRAVE, STRONG, Voice},
     secrets::{self, SecretValues},
 };
 use crate::{
@@ -32,6 +32,7 @@ pub(super) struct Stretches {
     ranked: Vec<ErrorLine>,
     last_stop: Option<Place>,
     last_strong_error: Option<Place>,
+    last_success: Option<Place>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,6 +75,10 @@ impl Stretches {
         let mut marks = errors::mark(text, |_| Voice::Program, rules);
         let last_strong_error = marks.errors.iter().rfind(|error| error.strength >= STRONG);
         let last_strong_error = last_strong_error.map(|error| place(error.line));
+        let last_grave_error = marks.errors.iter().rfind(|error| error.strength >= GRAVE);
+        let last_stop = marks
+            .last_stop
+            .max(last_grave_error.map(|error| error.line));
         for error in &mut marks.errors {
             error.text = on_screen(lines[error.line as usize]);
             error.line += first_line;
@@ -81,7 +86,8 @@ impl Stretches {
         Self {
             errors: marks.errors,
             ranked: Vec::new(),
-            last_stop: marks.last_stop.map(place),
+            last_stop: last_stop.map(place),
+            last_success: marks.last_success.map(place),
             last_strong_error,
         }
     }
@@ -91,6 +97,7 @@ impl Stretches {
         const MOST_KEPT: usize = 5000;
         self.last_stop = later(self.last_stop, other.last_stop);
         self.last_strong_error = later(self.last_strong_error, other.last_strong_error);
+        self.last_success = later(self.last_success, other.last_success);
         self.ranked.extend(other.ranked);
         self.errors.extend(other.errors);
         self.errors
@@ -121,6 +128,9 @@ impl Stretches {
             let Some(place) = place else { return false };
             let seconds_to_end = place.time.zip(end.time).map(|(time, end)| end.since(time));
             place.line > end.success_line
+                && self
+                    .last_success
+                    .is_none_or(|success| place.line > success.line)
                 && place.line + lines > end.line
                 && seconds_to_end.is_none_or(|seconds| seconds <= FINAL_SECONDS)
         };

@@ -11,6 +11,8 @@ use crate::{
 };
 
 pub const MOST_ERRORS: usize = 10;
+/// A line with this strength is an exception, a compiler's error or the like.
+pub const GRAVE: i32 = 7;
 /// A line with this strength calls itself an error.
 pub const STRONG: i32 = 6;
 /// A line with this strength only has an error's words, such as "not found".
@@ -51,6 +53,7 @@ pub struct Marks {
     pub errors: Vec<ErrorLine>,
     /// The last line which shows that a run has failed.
     pub last_stop: Option<u64>,
+    pub last_success: Option<u64>,
 }
 
 /// A line, with the indices of the signs that it shows.
@@ -79,6 +82,9 @@ pub fn mark(text: &[u8], voice: impl Fn(u64) -> Voice, rules: &Rules) -> Marks {
             heading_points = heading_points.max(spec.next.into());
             if spec.stops {
                 marks.last_stop = Some(line);
+            }
+            if spec.succeeds {
+                marks.last_success = Some(line);
             }
             if spec.stops && spec.points < 0 {
                 exits.push(line);
@@ -132,7 +138,7 @@ fn signed_lines(text: &[u8], voice: impl Fn(u64) -> Voice, rules: &Rules) -> Vec
     }
 
     let mut signed = Vec::new();
-    for (line, raw, probes) in itertools::izip!(0.., lines, candidates) {
+    for (line, raw, probes) in itertools::izip!(0.., &lines, candidates) {
         let message = message_of(raw);
         if message.is_empty() {
             continue;
@@ -146,6 +152,13 @@ fn signed_lines(text: &[u8], voice: impl Fn(u64) -> Voice, rules: &Rules) -> Vec
             if own.any(|&probe| rules.probes[probe].pattern.is_in_message(&message)) {
                 signs.push(index);
             }
+        }
+        let calls_itself_error = signs
+            .iter()
+            .any(|&sign| i32::from(rules.errors.signs[sign].spec.points) >= STRONG);
+        let next = lines.get(line as usize + 1);
+        if calls_itself_error && next.is_some_and(|next| rules.is_recovery(raw, next)) {
+            signs.clear();
         }
         signed.push(SignedLine { line, signs });
     }

@@ -8,7 +8,13 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ending::quotable, objects::ObjectFile, scan::Scan, secrets::SecretValues};
+use super::{
+    ending::quotable,
+    errors::{self, Voice},
+    objects::ObjectFile,
+    scan::{Gap, Scan},
+    secrets::{self, SecretValues},
+};
 use crate::{
     matching::squeezed::SqueezedText,
     rules::{
@@ -19,7 +25,7 @@ use crate::{
 };
 
 /// How many problems are listed, and how many of each check are held until the dump has been read.
-const MOST_LISTED: usize = 100;
+pub const MOST_LISTED: usize = 100;
 const MOST_HELD: usize = 1000;
 const LONGEST_HELD_TEXT: usize = 4000;
 /// Logs name no year, so one that seems to end much later than the objects is from the year before.
@@ -160,10 +166,11 @@ impl<'r> Dump<'r> {
             .any(|check| check.files.is_match(path))
     }
 
-    pub fn read(&mut self, path: &str, text: &str) {
+    /// Fails if some objects that might be broken cannot be parsed. The others have been checked then.
+    pub fn read(&mut self, path: &str, text: &str) -> Result<(), Gap> {
         if self.knows_file(path) {
             self.read_known_file(path, text);
-            return;
+            return Ok(());
         }
         let checks = &self.rules.checks;
         let all_kinds = checks.iter().map(|check| check.spec.kind.as_str()).unique();
@@ -171,7 +178,7 @@ impl<'r> Dump<'r> {
             .filter(|kind| names_kind(text, kind))
             .collect_vec();
         if kinds.is_empty() {
-            return;
+            return Ok(());
         }
         self.sources.insert(stable_hash(&[path.as_bytes()]));
         self.note_times(text);
@@ -184,17 +191,24 @@ impl<'r> Dump<'r> {
             applicable.any(|check| may_fail(piece, check))
         };
         if !is_wanted(text) {
-            return;
+            return Ok(());
         }
-        for object in file.objects(is_wanted) {
-            let kind = object["kind"].as_str().or(file.item_kind());
-            let name = object["metadata"]["name"].as_str().unwrap_or_default();
-            for (index, check) in checks.iter().enumerate() {
-                if kind == Some(&check.spec.kind) && check.files.is_empty() {
-                    self.check(index, &object, name, path);
+        let mut outcome = Ok(());
+        for objects in file.objects(is_wanted) {
+            if objects.is_none() {
+                outcome = Err(Gap::new(path, "it is not valid YAML or JSON"));
+            }
+            for object in objects.unwrap_or_default() {
+                let kind = object["kind"].as_str().or(file.item_kind());
+                let name = object["metadata"]["name"].as_str().unwrap_or_default();
+                for (index, check) in checks.iter().enumerate() {
+                    if kind == Some(&check.spec.kind) && check.files.is_empty() {
+                        self.check(index, &object, name, path);
+                    }
                 }
             }
         }
+        outcome
     }
 
     /// The file is one object, and has that object's name.
@@ -244,7 +258,10 @@ impl<'r> Dump<'r> {
             name: clip(&name, LONGEST_HELD_TEXT),
         };
         let problem = Problem {
-            message: clip(&message, LONGEST_HELD_TEXT),
+            message: clip(
+                &secrets::without_settings_of(object, &message),
+                LONGEST_HELD_TEXT,
+            ),
             since: part
                 .first_text(&check.spec.since)
                 .and_then(|time| time.parse().ok()),
@@ -260,6 +277,7 @@ impl<'r> Dump<'r> {
         let latest = self.latest?;
         let latest_moment = Moment::of(latest.to_string().as_bytes());
         let logs_lead = logs_end
+            .filter(|end| end.has_zone)
             .zip(latest_moment)
             .map(|(end, latest)| end.since(latest));
         let logs_lead = logs_lead.filter(|lead| (0..MOST_SECONDS_AFTER_OBJECTS).contains(lead));
@@ -323,11 +341,23 @@ impl<'r> Dump<'r> {
         let mut lasting = Vec::new();
         for (check, problems) in self.rules.checks.iter().zip(&self.problems) {
             for (object, problem) in problems {
-                let minutes = taken_at
+                let mut minutes = taken_at
                     .zip(problem.since)
                     .map(|(now, since)| (now - since.as_second()).max(0) / 60);
-                let is_recent = minutes.is_some_and(|minutes| minutes < check.spec.minutes.into());
-                if check.spec.explains.is_none() && !is_recent {
+                let is_recent = |minutes: &i64| *minutes < check.spec.minutes.into();
+                // In a file by itself, the latest time may be no more than the start of its problem.
+                if !problem.source.contains('/') {
+                    minutes.take_if(|minutes| is_recent(minutes));
+                }
+                let is_past = |minutes: i64| {
+                    check
+                        .spec
+                        .most_minutes
+                        .is_some_and(|most| minutes > most.into())
+                };
+                if check.spec.explains.is_none()
+                    && minutes.is_none_or(|minutes| !is_recent(&minutes) && !is_past(minutes))
+                {
                     lasting.push(Lasting {
                         check,
                         object,
@@ -355,11 +385,26 @@ impl<'r> Dump<'r> {
             name: masked(&object.name),
             namespace: object.namespace.as_deref().map(masked),
             state: check.spec.problem.clone(),
-            message: masked(message),
+            message: masked(telling_part(message, self.rules)),
             minutes,
             source: problem.source.clone(),
         }
     }
+}
+
+/// A message that is the tail of a log is cut to start at its best error.
+fn telling_part<'a>(message: &'a str, rules: &Rules) -> &'a str {
+    let mut lines = message.split_inclusive('\n');
+    if !lines
+        .clone()
+        .any(|line| Moment::of(line.as_bytes()).is_some())
+    {
+        return message;
+    }
+    let marks = errors::mark(message.as_bytes(), |_| Voice::Program, rules);
+    let best = marks.errors.iter().max_by_key(|error| error.points);
+    best.and_then(|error| lines.nth(error.line as usize))
+        .unwrap_or(message)
 }
 
 /// The last part of the object that has what the check looks for.

@@ -1,4 +1,6 @@
-//! Attachments, which GitHub shows only as links in the Markdown.
+//! What a post links to: attachments, which GitHub shows only as links in the Markdown, and other issues.
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use url::Url;
@@ -39,4 +41,21 @@ pub fn file_name(url: &Url) -> String {
     percent_encoding::percent_decode_str(name)
         .decode_utf8_lossy()
         .into_owned()
+}
+
+/// The numbers of the repository's own issues that a text points to. `own_page` is the address of one of them.
+pub fn cited_issues(text: &str, own_page: Option<&str>) -> BTreeSet<i64> {
+    let mut numbers = BTreeSet::new();
+    // A debugger numbers its frames `#1  0x…`.
+    for found in regex!(r"(?-u)(?:^|[\s(\[,])#([0-9]+)\b( +0x|  )?").captures_iter(text) {
+        if found.get(2).is_none() {
+            numbers.extend(found[1].parse::<i64>());
+        }
+    }
+    for found in regex!(r"(?-u)(/[\w.-]+/[\w.-]+/issues/)([0-9]+)").captures_iter(text) {
+        if own_page.is_none_or(|page| page.to_lowercase().contains(&found[1].to_lowercase())) {
+            numbers.extend(found[2].parse::<i64>());
+        }
+    }
+    numbers
 }

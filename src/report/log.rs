@@ -321,10 +321,5 @@ fn is_followed_by_recovery(squeezed: &SqueezedText, row: usize, rules: &Rules) -
     let Some(next_row) = following.find(|&row| !squeezed.span(row..row + 1).is_empty()) else {
         return false;
     };
-    let line = squeezed.raw(message);
-    let next = squeezed.raw_row(next_row);
-    rules
-        .recoveries
-        .iter()
-        .any(|recovery| recovery.next.is_in(next) && recovery.line.is_in(line))
+    rules.is_recovery(squeezed.raw(message), squeezed.raw_row(next_row))
 }

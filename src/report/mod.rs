@@ -11,6 +11,7 @@ pub mod health;
 pub mod links;
 pub mod log;
 mod markup;
+pub mod message;
 pub mod objects;
 pub mod post;
 pub mod scan;
@@ -34,6 +35,8 @@ use crate::{
 pub struct Report {
     /// The title and the body, then the comments that count.
     pub posts: Vec<Post>,
+    /// The issue's number, or 0 for a file.
+    pub number: i64,
     pub attachments: Vec<Arc<Scan>>,
     /// The labels that the issue bears, and its type.
     pub labels: Vec<String>,
@@ -51,6 +54,7 @@ impl Report {
 
     pub fn of(issue: &Issue, rules: &Rules, templates: &Templates) -> Self {
         let mut report = Self::new(&issue.title, &issue.body, rules, templates);
+        report.number = issue.number;
         for label in issue.labels.iter().chain(&issue.kind) {
             report.labels.push(label.name.clone());
         }

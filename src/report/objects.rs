@@ -43,23 +43,31 @@ impl<'a> ObjectFile<'a> {
         self.item_kind
     }
 
-    /// The objects whose text `is_wanted`. What cannot be parsed is left out.
-    pub fn objects(&self, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Value> {
+    /// The objects of each piece whose text `is_wanted`, or `None` for one that cannot be parsed.
+    pub fn objects(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = Option<Vec<Value>>> {
         let pieces = if self.is_json {
             json_pieces(self.text)
         } else {
             yaml_pieces(self.text)
         };
-        let wanted = pieces.into_iter().filter(move |piece| is_wanted(piece));
-        wanted.filter_map(|piece| self.parse(piece)).flat_map(items)
+        pieces
+            .into_iter()
+            .filter(move |piece| is_wanted(piece))
+            .map(|piece| self.parse(piece))
     }
 
-    fn parse(&self, piece: &str) -> Option<Value> {
-        if self.is_json {
-            serde_json::from_str(piece).ok()
-        } else {
-            serde_saphyr::from_str(piece).ok()
+    fn parse(&self, piece: &str) -> Option<Vec<Value>> {
+        if !self.is_json {
+            return serde_saphyr::from_str(piece).ok().map(items);
         }
+        let mut objects = Vec::new();
+        for document in serde_json::Deserializer::from_str(piece).into_iter() {
+            objects.extend(items(document.ok()?));
+        }
+        Some(objects)
     }
 }
 
@@ -116,7 +124,11 @@ mod tests {
 
     fn objects(text: &str) -> Value {
         assert!(starts_like_objects(text.as_bytes()), "{text}");
-        ObjectFile::new(text).objects(|_| true).collect()
+        ObjectFile::new(text)
+            .objects(|_| true)
+            .flatten()
+            .flatten()
+            .collect()
     }
 
     #[test]
@@ -127,6 +139,7 @@ mod tests {
             "items:\n  - kind: A\n    l: [1]\n  - kind: B\n",
             "# saved by hand\nkind: A\nl:\n- 1\n---\nkind: B\n---\n{{ not yaml\n",
             "- kind: A\n  l: [1]\n- kind: B\n",
+            r#"{"kind": "A", "l": [1]} {"kind": "B"}"#,
             r#"{"kind": "List", "items": [{"kind": "A", "l": [1]}, {"kind": "B"}]}"#,
             "[\n  {\"kind\": \"A\", \"l\": [1]},\n  {\"kind\": \"B\"}\n]",
         ] {

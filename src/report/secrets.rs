@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex::regex;
+use serde_json::Value;
 
 use crate::{
     matching::{normal::clean, pattern::Match, squeezed::SqueezedText},
@@ -12,6 +13,7 @@ use crate::{
 };
 
 const MASK: &str = "[redacted]";
+const SHORTEST_SECRET: usize = 4;
 /// The most values that are remembered of one report, to be masked wherever else they stand.
 const MOST_VALUES: usize = 1000;
 
@@ -43,7 +45,7 @@ fn is_stand_in(value: &str, rules: &Rules) -> bool {
     .is_match(value);
     let without_placeholders = rules.wording.placeholders.removed_from(value);
     let is_blanked = regex!(r"^[xX*#•…._ \[\]<>()-]*$").is_match(&without_placeholders);
-    is_variable || is_blanked || value.chars().count() < 4
+    is_variable || is_blanked || value.chars().count() < SHORTEST_SECRET
 }
 
 /// Whether a value is a piece of a program or of a command, which only refers to the secret.
@@ -315,6 +317,28 @@ pub fn without_blobs(text: &str) -> String {
     regex!(r"[A-Za-z0-9+/]{32,}={0,2}")
         .replace_all(text, mask_if_random)
         .into_owned()
+}
+
+/// A text without the values of an object's settings that are named like secrets, such as a pod's variables.
+pub fn without_settings_of(object: &Value, text: &str) -> String {
+    let mut values = BTreeSet::new();
+    let mut to_visit = vec![object];
+    while let Some(value) = to_visit.pop() {
+        if let (Some(name), Some(setting)) = (value["name"].as_str(), value["value"].as_str())
+            && regex!(r"(?i-u)pass|pwd|secret|token|key|credential").is_match(name)
+            && setting.len() >= SHORTEST_SECRET
+        {
+            values.insert(setting.to_owned());
+        }
+        to_visit.extend(value.as_array().into_iter().flatten());
+        to_visit.extend(
+            value
+                .as_object()
+                .into_iter()
+                .flat_map(|members| members.values()),
+        );
+    }
+    mask_values(text, &values)
 }
 
 /// A text as it may be quoted, stored or indexed.

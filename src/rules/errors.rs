@@ -15,6 +15,8 @@ pub struct SignSpec {
     pub next: i16,
     /// The line shows that a run has failed.
     pub stops: bool,
+    /// The line shows that a run has succeeded.
+    pub succeeds: bool,
     /// A person's sentence may look the same, so it does not count there.
     pub logs_only: bool,
 }

@@ -25,7 +25,7 @@ use self::{
     objects::Check,
     policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
     problem::Place,
-    schema::{EvidenceSpec, FieldSpec, SignatureSpec, Wording},
+    schema::{EvidenceSpec, FieldSpec, Role, SignatureSpec, Wording},
 };
 pub use crate::matching::sieve::ProbeId;
 use crate::{
@@ -283,6 +283,33 @@ impl Rules {
                 .match_at(squeezed, candidate.at)
                 .is_some()
         })
+    }
+
+    /// Whether the next line shows that this line's failure is over.
+    pub fn is_recovery(&self, line: &[u8], next: &[u8]) -> bool {
+        self.recoveries
+            .iter()
+            .any(|recovery| recovery.next.is_in(next) && recovery.line.is_in(line))
+    }
+
+    /// Whether a line shows a symptom, which unrelated failures share.
+    pub fn shows_symptom(&self, line: &str) -> bool {
+        let mut matched = Vec::new();
+        self.search(&SqueezedText::new(line.as_bytes()), |probe, matches| {
+            if self.probes[probe].purpose == Purpose::Evidence && matches.next().is_some() {
+                matched.push(probe);
+            }
+        });
+        let mut symptoms = self
+            .signatures
+            .iter()
+            .filter(|signature| signature.spec.role == Role::Symptom);
+        !matched.is_empty()
+            && symptoms.any(|symptom| {
+                symptom
+                    .evidence_probes()
+                    .any(|probe| matched.contains(&probe))
+            })
     }
 
     /// The key of the field's heading that this question is another wording of.

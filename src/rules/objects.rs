@@ -31,6 +31,7 @@ pub struct CheckSpec {
     pub since: Vec<ValuePath>,
     /// How long the problem must have lasted.
     pub minutes: u32,
+    pub most_minutes: Option<u32>,
     pub rank: i32,
 }
 

@@ -67,8 +67,8 @@ pub struct LabelStyle {
 #[serde(default, deny_unknown_fields)]
 pub struct Duplicates {
     pub textual: bool,
-    /// Raises the gate; it cannot lower it.
-    pub min_score: f32,
+    /// Stands in for the gate that firstlook sets by itself.
+    pub min_score: Option<f32>,
     pub repositories: Vec<String>,
 }
 
@@ -76,7 +76,7 @@ impl Default for Duplicates {
     fn default() -> Self {
         Self {
             textual: true,
-            min_score: 0.0,
+            min_score: None,
             repositories: Vec::new(),
         }
     }

@@ -86,6 +86,8 @@ pub struct SignatureSpec {
     pub links: Vec<LinkSpec>,
     pub fixed_in: Option<String>,
     pub issue: Option<i64>,
+    /// The same for an issue that has the answer already, and so is not told it.
+    pub answered_in: Option<i64>,
     #[serde(default)]
     pub labels: Vec<String>,
     #[serde(default)]
@@ -347,6 +349,7 @@ pub struct Wording {
     pub non_answers: Words,
     pub advisories: Words,
     pub log_links: Words,
+    pub general_words: Words,
     pub everyday_words: Vec<String>,
     pub denials_before: Vec<String>,
     pub denials_after: Vec<String>,

@@ -94,6 +94,7 @@ impl HistoryRow {
             terms: Terms::decode(&self.terms),
             summary: from_json(&self.summary)?,
             activity: from_json_or_default(self.activity.as_deref())?,
+            ..IssueRecord::default()
         }))
     }
 
@@ -173,6 +174,7 @@ impl ChangeWriter<'_> {
             .await?;
         for sql in [
             "DELETE FROM scans WHERE source = $1 AND number = $2",
+            "DELETE FROM lessons WHERE source = $1 AND number = $2",
             "DELETE FROM orders WHERE source = $1 AND number = $2",
         ] {
             query(sql)
@@ -301,6 +303,14 @@ impl Store {
                 return Ok(picked);
             }
         }
+    }
+
+    /// One issue, without its large columns.
+    pub async fn record(&self, source: SourceId, number: i64) -> Result<Option<IssueRecord>> {
+        Ok(self
+            .history(source, Selection::One(number), Columns::Brief)
+            .await?
+            .pop())
     }
 
     pub async fn history(

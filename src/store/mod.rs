@@ -6,6 +6,7 @@ mod health;
 mod history;
 mod issues;
 pub mod jobs;
+mod lessons;
 mod notes;
 mod pacing;
 mod sources;
@@ -26,14 +27,16 @@ pub use self::{
     batch::Batch,
     health::is_damage,
     history::{Columns, HistoryChange, HistoryPosition, HistoryRow, Selection},
+    lessons::IssueLessons,
     notes::Note,
     sources::SourceDetails,
 };
 
 /// Released migrations are never edited; a change is a new file.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
 ];
 pub const IN_MEMORY: &str = "sqlite::memory:";
 const CONNECTION_WAIT: Duration = Duration::from_secs(5);

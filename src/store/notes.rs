@@ -53,6 +53,7 @@ impl Store {
         let sql = "SELECT source || name || value FROM notes WHERE name NOT IN ('issues', 'comments', 'catch-up', 'bugs')
             UNION ALL SELECT id || ' ' || changes FROM sources
             UNION ALL SELECT source || '#' || task FROM jobs
+            UNION ALL SELECT source || ' ' || updated || lessons FROM lessons
             ORDER BY 1";
         let parts: Vec<String> = query_scalar(sql).fetch_all(&self.pool).await?;
         Ok(crate::text::digest(&parts.join("\n")))

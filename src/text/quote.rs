@@ -65,6 +65,16 @@ pub fn without_mentions_elsewhere(markdown: &str, own_page: Option<&str>) -> Str
     })
 }
 
+/// The same Markdown with each mention of a person or a team as code, however its `@` is spelled.
+pub fn without_pings(markdown: &str) -> String {
+    let mentions = regex!(
+        r"(?i)(^|[^a-z0-9/`\\])(?:\\?@|&#0*64;|&#x0*40;|&commat;)([a-z0-9][a-z0-9-]*(?:/[a-z0-9_-]+)?)"
+    );
+    replace_outside(markdown, is_code, mentions, |found| {
+        format!("{}`@{}`", &found[1], &found[2])
+    })
+}
+
 const GITHUB: &str = "https://github.com/";
 const REDIRECT: &str = "https://redirect.github.com/";
 

@@ -17,13 +17,17 @@ static STAMP: LazyLock<Regex> = LazyLock::new(|| {
     let date =
         r"(?:(?:\d{4}[-/]|[IWEF])(?<month>\d\d)[-/]?|(?<month_name>[A-Z][a-z]{2}) +)(?<day>\d\d?)";
     let time = r"(?<hour>\d\d):(?<minute>\d\d):(?<second>\d\d)(?:[.,]\d+)?";
-    let zone = r"(?: ?(?<zone_hours>[+-]\d\d):?(?<zone_minutes>\d\d))?";
+    let zone = r"(?<zone>Z| ?(?<zone_hours>[+-]\d\d):?(?<zone_minutes>\d\d))?";
     Regex::new(&format!("(?-u)^{opening}{date}[T ]{time}{zone}")).expect("a valid built-in regex")
 });
 
 /// A second of the year. Journals and klog write no year, so none is kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment(i64);
+pub struct Moment {
+    second: i64,
+    /// Without a zone it may be anyone's local time.
+    pub has_zone: bool,
+}
 
 impl Moment {
     pub fn of(line: &[u8]) -> Option<Self> {
@@ -39,12 +43,15 @@ impl Moment {
         let zone_minutes = zone_hours.signum() * number("zone_minutes").unwrap_or(0);
         let days = DAYS_BEFORE.get(month)? + number("day")?;
         let minutes = (number("hour")? - zone_hours) * 60 + number("minute")? - zone_minutes;
-        Some(Self(days * DAY + minutes * 60 + number("second")?))
+        Some(Self {
+            second: days * DAY + minutes * 60 + number("second")?,
+            has_zone: text("zone").is_some(),
+        })
     }
 
     /// Seconds from `earlier` to this, the short way round the year.
     pub fn since(self, earlier: Self) -> i64 {
-        (self.0 - earlier.0 + YEAR / 2).rem_euclid(YEAR) - YEAR / 2
+        (self.second - earlier.second + YEAR / 2).rem_euclid(YEAR) - YEAR / 2
     }
 
     pub fn latest(moments: impl IntoIterator<Item = Self>) -> Option<Self> {
@@ -70,7 +77,7 @@ mod tests {
             "I0904 10:14:05.1 main.go",
             r#"time="2021-09-04T12:44:05+02:30""#,
         ] {
-            assert_eq!(at(line), moment, "{line}");
+            assert_eq!(at(line).since(moment), 0, "{line}");
         }
     }
 

@@ -9,9 +9,8 @@ use crate::{
     duplicates::{
         features,
         fit::Example,
-        index::Index,
         model::Model,
-        query::{Query, gathering_issue},
+        query::{History, Relation},
         related::Related,
     },
     history::IssueRecord,
@@ -40,7 +39,7 @@ impl<'r> Filed<'r> {
         };
         let preview = Preview::new(&unlabelled, None, rules, &Templates::default());
         let mut record = IssueRecord::new(issue, &preview.report, &preview.diagnosis);
-        record.activity.answered = issue.answered.unwrap_or(issue.comments > 0);
+        record.activity.answered |= issue.answered == Some(true);
         Self { preview, record }
     }
 }
@@ -52,24 +51,32 @@ pub struct Replayed<'a> {
     pub plan: Plan,
 }
 
-/// Calls `visit` for each issue with the index of those before it.
+/// Calls `visit` for each issue with the history of those before it, and returns the history of all.
 fn walk<E>(
     issues: &[Issue],
     rules: &Rules,
-    mut visit: impl FnMut(&Filed, &Index) -> Result<(), E>,
-) -> Result<(), E> {
-    let mut index = Index::default();
+    mut visit: impl FnMut(&Filed, &mut History) -> Result<(), E>,
+) -> Result<History, E> {
+    let mut history = History::default();
     for batch in issues.chunks(BATCH) {
         let batch: Vec<_> = batch
             .par_iter()
             .map(|issue| Filed::read(issue, rules))
             .collect();
         for filed in batch {
-            visit(&filed, &index)?;
-            index.insert(filed.record.index_entry(), &filed.record.terms);
+            visit(&filed, &mut history)?;
+            history
+                .index
+                .insert(filed.record.index_entry(), &filed.record.terms);
         }
     }
-    Ok(())
+    Ok(history)
+}
+
+/// The issues as the search holds them.
+pub fn history_of(issues: &[Issue], rules: &Rules) -> History {
+    let Ok(history) = walk::<Infallible>(issues, rules, |_, _| Ok(()));
+    history
 }
 
 pub fn replay<E>(
@@ -78,24 +85,21 @@ pub fn replay<E>(
     model: &Model,
     mut visit: impl FnMut(Replayed) -> Result<(), E>,
 ) -> Result<(), E> {
-    walk(issues, rules, |filed, index| {
-        let entry = filed.record.index_entry();
-        let number = entry.number;
-        let query = Query {
-            now: entry.created,
-            entry,
-            terms: &filed.record.terms,
-            gathering_issue: gathering_issue(&filed.preview.diagnosis, number),
-            settings: &rules.duplicates,
+    walk(issues, rules, |filed, history| {
+        let issue = &filed.record.issue;
+        let query = filed.record.query(
+            &filed.preview.diagnosis,
             model,
-        };
-        let related = query.search(index, |other| other.number != number);
+            issue.created_at.as_second(),
+        );
+        let related = query.search(history, Relation::Own, |other| other.number != issue.number);
         visit(Replayed {
             filed,
             plan: filed.preview.plan(&related),
             related,
         })
-    })
+    })?;
+    Ok(())
 }
 
 /// The history, as the service would have stored it.
@@ -137,10 +141,12 @@ impl Groups {
 pub fn examples(issues: &[Issue], rules: &Rules) -> Vec<Example> {
     let groups = Groups::of(issues);
     let mut examples = Vec::new();
-    let Ok(()) = walk::<Infallible>(issues, rules, |filed, index| {
+    let Ok(_) = walk::<Infallible>(issues, rules, |filed, history| {
         let record = &filed.record;
         let candidates =
-            features::candidates(index, &record.index_entry(), &record.terms, |_| true);
+            features::candidates(&history.index, &record.index_entry(), &record.terms, |_| {
+                true
+            });
         let numbers = candidates.iter().map(|candidate| candidate.entry.number);
         let right = numbers
             .filter(|&number| groups.are_together(number, record.issue.number))

@@ -4,7 +4,7 @@
 //! merely common, such as a tool's closing line, turns up in issues that have nothing else in common.
 
 mod corpus;
-mod error_lines;
+mod patterns;
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
@@ -17,18 +17,20 @@ use self::corpus::{Corpus, MatchedLine};
 use crate::{
     history::IssueRecord,
     model::Issue,
-    report::{Report, template::Templates},
+    report::{Report, secrets, template::Templates},
     rules::Rules,
     text::{self, quote::code, words::key},
 };
 
 const MOST_SUGGESTIONS: usize = 30;
 /// How many of the recurring patterns are run over the whole history.
-const SHORTLIST: usize = 200;
+const SHORTLIST: usize = 400;
 const MOST_EXAMPLES: usize = 2;
 const MOST_LISTED_ISSUES: usize = 12;
 const WORDS_IN_ID: usize = 6;
 const LONGEST_TITLE: usize = 80;
+const SHORTEST_ANSWER: usize = 80;
+const LONGEST_ANSWER: usize = 300;
 
 #[derive(Serialize)]
 pub struct Suggestion {
@@ -38,6 +40,69 @@ pub struct Suggestion {
     pub examples: Vec<String>,
     /// The unexplained issues that it would have matched.
     pub issues: Vec<i64>,
+    /// How maintainers answered one of them.
+    pub answer: Option<EarlierAnswer>,
+}
+
+#[derive(Serialize)]
+pub struct EarlierAnswer {
+    pub issue: i64,
+    pub comment: i64,
+    /// Its opening words, where the history has them.
+    pub text: Option<String>,
+}
+
+impl EarlierAnswer {
+    /// Of the answers that closed these issues, the newest that is more than a pointer elsewhere.
+    fn among<'a>(
+        issues: impl DoubleEndedIterator<Item = &'a Issue>,
+        rules: &Rules,
+    ) -> Option<Self> {
+        let answer_to = |issue: &Issue| {
+            let comment = IssueRecord::read(issue, rules, &Templates::default())
+                .ending()
+                .answer?;
+            let listed = issue
+                .comments
+                .listed
+                .iter()
+                .find(|listed| listed.id == comment);
+            Some(Self {
+                issue: issue.number,
+                comment,
+                text: listed.map(|listed| opening_words(&listed.body, rules)),
+            })
+        };
+        let has_substance = |answer: &Self| {
+            answer
+                .text
+                .as_ref()
+                .is_none_or(|text| text.len() >= SHORTEST_ANSWER)
+        };
+        issues
+            .rev()
+            .take(MOST_LISTED_ISSUES)
+            .filter_map(answer_to)
+            .find_or_first(has_substance)
+    }
+
+    fn describe(&self) -> String {
+        let place = format!("Answered in #{} (comment {})", self.issue, self.comment);
+        match &self.text {
+            Some(text) => format!("{place}: {text}"),
+            None => place,
+        }
+    }
+}
+
+/// On one line, and without what it quotes.
+fn opening_words(comment: &str, rules: &Rules) -> String {
+    let own_lines = comment
+        .lines()
+        .filter(|line| !line.starts_with('>'))
+        .join("\n");
+    let words = secrets::scrubbed(&own_lines, rules).replace(char::is_control, " ");
+    text::clip(&words.split_whitespace().join(" "), LONGEST_ANSWER)
 }
 
 impl Suggestion {
@@ -51,6 +116,9 @@ impl Suggestion {
             .join(" ");
         if self.issues.len() > MOST_LISTED_ISSUES {
             listed += " …";
+        }
+        if let Some(answer) = &self.answer {
+            listed += &format!("\n# {}", answer.describe());
         }
         format!(
             "# {}: {listed}\n[[signatures]]\nid = {}\ntitle = {}\nany = [{}]\nexamples = [\n{}]\n",
@@ -114,17 +182,18 @@ pub fn suggest(issues: &[Issue], rules: &Rules, templates: &Templates) -> Vec<Su
         }
         covered_issues.extend(proposal.matches.iter().map(|matched| matched.issue));
         let title = title_for(proposal.pattern);
+        let matched = proposal
+            .matches
+            .iter()
+            .map(|matched| corpus.issue(matched.issue));
         suggestions.push(Suggestion {
             id: unused_id(&title, rules, &suggestions),
             // A title is Markdown, and these are a stranger's words.
             title: code(&text::clip(&title, LONGEST_TITLE)),
             any: vec![proposal.pattern.into()],
             examples,
-            issues: proposal
-                .matches
-                .iter()
-                .map(|matched| corpus.number_of(matched.issue))
-                .collect(),
+            issues: matched.clone().map(|issue| issue.number).collect(),
+            answer: EarlierAnswer::among(matched, rules),
         });
         if suggestions.len() == MOST_SUGGESTIONS {
             break;
@@ -134,18 +203,12 @@ pub fn suggest(issues: &[Issue], rules: &Rules, templates: &Templates) -> Vec<Su
 }
 
 /// The recurring patterns that look like one failure each, best first.
-fn proposals(corpus: &Corpus) -> Vec<Proposal<'_>> {
-    let mut shortlist: Vec<_> = corpus
-        .lines_by_pattern()
+fn proposals<'a>(corpus: &'a Corpus) -> Vec<Proposal<'a>> {
+    let mut patterns = corpus.recurring_patterns();
+    patterns.truncate(SHORTLIST);
+    let mut proposals: Vec<_> = patterns
         .into_par_iter()
-        .filter_map(|(pattern, lines)| Proposal::new(pattern, lines, corpus))
-        .collect();
-    shortlist.sort_by(Proposal::best_first);
-    shortlist.truncate(SHORTLIST);
-    // A pattern also matches lines that were masked differently, so it is judged again on all that it matches.
-    let mut proposals: Vec<_> = shortlist
-        .into_par_iter()
-        .filter_map(|rough| Proposal::new(rough.pattern, corpus.matches(rough.pattern), corpus))
+        .filter_map(|pattern| Proposal::new(pattern, corpus.matches(pattern), corpus))
         .collect();
     proposals.sort_by(Proposal::best_first);
     proposals
@@ -155,7 +218,9 @@ fn proposals(corpus: &Corpus) -> Vec<Proposal<'_>> {
 fn examples(matches: &[MatchedLine], rules: &Rules) -> Vec<String> {
     // An example is read as a report, where markup or a mask could hide part of it.
     let is_read_whole = |line: &&str| {
-        let has_hidden_part = line.contains("<!--") || line.contains("[redacted");
+        let has_hidden_part = line.contains("<!--")
+            || line.contains("[redacted")
+            || secrets::without_blobs(line) != *line;
         !has_hidden_part
             && Report::new("", line, rules, &Templates::default())
                 .body()
@@ -171,7 +236,11 @@ fn examples(matches: &[MatchedLine], rules: &Rules) -> Vec<String> {
     shortest_first
         .filter(is_read_whole)
         .take(MOST_EXAMPLES)
-        .map(String::from)
+        .map(|line| {
+            line.replace(char::is_control, " ")
+                .split_whitespace()
+                .join(" ")
+        })
         .collect()
 }
 
@@ -216,7 +285,7 @@ pub fn for_history(
         .filter(|record| !record.summary.is_cause)
         .tail(NEWEST);
     suggest(
-        &unexplained.map(|record| record.issue.clone()).collect_vec(),
+        &unexplained.map(|record| record.exported()).collect_vec(),
         rules,
         templates,
     )

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Issue;
+use crate::model::{Comment, Issue};
 
 #[derive(Default)]
 pub struct Bug {
@@ -11,6 +11,8 @@ pub struct Bug {
     pub key: String,
     pub title: String,
     pub description: String,
+    /// The public comments after the description.
+    pub comments: Vec<String>,
     pub is_open: bool,
     pub resolution: String,
     pub fixed_in: Vec<String>,
@@ -22,7 +24,17 @@ pub struct Bug {
 impl Bug {
     /// The bug in the shape that the history keeps.
     pub fn into_issue(self) -> Option<Issue> {
+        let comment = |body| Comment {
+            body,
+            ..Comment::default()
+        };
         Some(Issue {
+            comments: self
+                .comments
+                .into_iter()
+                .map(comment)
+                .collect::<Vec<_>>()
+                .into(),
             number: self.key.rsplit('-').next()?.parse().ok()?,
             title: self.title,
             body: self.description,

@@ -28,6 +28,7 @@ fn read(bug: &Value) -> Option<Bug> {
         key: bug["id"].as_i64()?.to_string(),
         title: string(&bug["summary"]),
         description: string(&bug["description"]),
+        comments: public_texts(&bug["comments"]).skip(1).collect(),
         is_open: bug["is_open"].as_bool().unwrap_or(bug["resolution"] == ""),
         resolution: string(&bug["resolution"]),
         fixed_in,
@@ -66,12 +67,13 @@ pub(super) async fn page(
 ) -> anyhow::Result<BugPage> {
     let since = format!("{:.0}", cursor.since);
     let offset = cursor.offset.to_string();
+    let fields = format!("{FIELDS},comments");
     let query = [
         ("product", product),
         ("last_change_time", &since),
         ("order", "bug_id"),
-        ("include_fields", FIELDS),
-        ("extra_fields", "description"),
+        ("include_fields", &fields),
+        ("extra_fields", "description,comments"),
         ("limit", "100"),
         ("offset", &offset),
     ];
@@ -83,7 +85,11 @@ pub(super) async fn page(
     for json in listed {
         let Some(mut bug) = read(json) else { continue };
         if json["description"].is_null() {
-            bug.description = first_comment(site, &bug.key).await?;
+            // On a stock server the description is the first comment.
+            let comments = comments(site, &bug.key).await?;
+            let mut texts = public_texts(&comments);
+            bug.description = texts.next().unwrap_or_default();
+            bug.comments = texts.collect();
         }
         bugs.push(bug);
     }
@@ -95,8 +101,7 @@ pub(super) async fn page(
     })
 }
 
-/// On a stock server the description is the first comment.
-async fn first_comment(site: &TrackerSite, key: &str) -> anyhow::Result<String> {
+async fn comments(site: &TrackerSite, key: &str) -> anyhow::Result<Value> {
     let answer = site.get(&format!("rest/bug/{key}/comment"), &[]).await?;
     // The page fails and is read again, since the description would otherwise be lost for good.
     if !answer.status.is_success() && !is_not_public(&answer) {
@@ -105,11 +110,17 @@ async fn first_comment(site: &TrackerSite, key: &str) -> anyhow::Result<String> 
             answer.status
         );
     }
-    let first = &answer.json["bugs"][key]["comments"][0];
-    Ok(if first["is_private"] == true {
-        String::new()
-    } else {
-        string(&first["text"])
+    Ok(answer.json["bugs"][key]["comments"].clone())
+}
+
+/// Each comment's text, which is empty for a private one.
+fn public_texts(comments: &Value) -> impl Iterator<Item = String> {
+    comments.as_array().into_iter().flatten().map(|comment| {
+        if comment["is_private"] == true {
+            String::new()
+        } else {
+            string(&comment["text"])
+        }
     })
 }
 

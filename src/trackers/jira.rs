@@ -66,6 +66,11 @@ fn read(issue: &Value) -> Option<Bug> {
         key: key(issue)?,
         title: string(&fields["summary"]),
         description: plain_text(&fields["description"]),
+        comments: items(&fields["comment"]["comments"])
+            .iter()
+            .filter(|comment| comment["visibility"].is_null())
+            .map(|comment| plain_text(&comment["body"]))
+            .collect(),
         is_open: fields["status"]["statusCategory"]["key"] != "done",
         fixed_in: items(&fields["fixVersions"])
             .iter()
@@ -100,9 +105,10 @@ pub(super) async fn page(
         "project = {quoted_project} AND updated >= \"{}\" ORDER BY key",
         cursor.since.strftime("%Y-%m-%d")
     );
+    let fields = format!("{FIELDS},comment");
     let query = [
         ("jql", jql.as_str()),
-        ("fields", FIELDS),
+        ("fields", &fields),
         ("maxResults", "100"),
     ];
     if let Some(token) = &cursor.token {
@@ -133,11 +139,15 @@ fn read_page(answer: &Answer) -> anyhow::Result<BugPage> {
     let listed = answer.json["issues"]
         .as_array()
         .with_context(|| format!("Jira answered {}", answer.status))?;
+    let read_so_far = answer.json["startAt"].as_u64().unwrap_or(0) + listed.len() as u64;
+    let has_all = answer.json["total"]
+        .as_u64()
+        .is_some_and(|total| read_so_far >= total);
     Ok(BugPage {
         bugs: listed.iter().filter_map(read).collect(),
         received: listed.len(),
         next_token: answer.json["nextPageToken"].as_str().map(String::from),
-        is_last: listed.is_empty(),
+        is_last: listed.is_empty() || has_all,
     })
 }
 

@@ -61,13 +61,15 @@ impl Tracker {
         SourceId::Tracker(text::stable_hash(&[self.name().as_bytes()]))
     }
 
-    /// Whether this repository's issues are compared with its bugs.
-    pub fn serves(&self, repository: &Source) -> bool {
+    /// Whether the operator has named this repository, or its owner, for it.
+    pub fn is_tied_to(&self, repository: &Source) -> bool {
         let named = &self.settings.repositories;
         self.is_synced()
-            && (named.is_empty()
-                || has_name(named, &repository.name)
-                || has_name(named, repository.owner()))
+            && (has_name(named, &repository.name) || has_name(named, repository.owner()))
+    }
+
+    pub fn is_for_all(&self) -> bool {
+        self.is_synced() && self.settings.repositories.is_empty()
     }
 
     pub fn key_of(&self, number: i64) -> String {

@@ -73,7 +73,7 @@ async fn an_idle_repository_costs_nothing_and_an_archived_one_is_not_asked() {
         .with(|repo| repo.back(9, |repo| repo.open("alice", "Old", "")));
     scene.run("sync acme/widget").await.ok();
     scene.start().await;
-    let polls = |world: &World| world.count("widget/issues?");
+    let polls = |world: &World| world.count("widget/issues?") - world.count("labels=");
     scene.github.until(|world| polls(world) >= 4).await;
 
     scene.github.world().requests.clear();

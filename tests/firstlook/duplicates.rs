@@ -256,3 +256,129 @@ fn weights_can_be_fitted_and_used() {
         "nothing to learn from",
     );
 }
+
+const ONLY_THE_ERROR: &str = "Since Tuesday:\n```\n/home/bob/a.log:7: panic: recurrence rule has no frequency in exportCalendar\n```";
+
+#[tokio::test]
+async fn an_old_issue_with_the_same_error_is_linked_with_how_it_ended() {
+    let scene = Scene::serving("").await;
+    scene.github.with(|repo| {
+        repo.back(2000, |repo| {
+            repo.open("bob", "Nothing is saved", "It just ends.");
+            repo.comment(1, "bob", CRASH.1);
+            repo.comment(1, "maint", "The next release mends this.");
+            repo.set_state(1, "maint", "closed", json!("completed"));
+        });
+        repo.touch(1).closer =
+            Some(json!({ "number": 9, "repository": { "nameWithOwner": "acme/widget" } }));
+    });
+    scene.run("sync acme/widget").await.ok();
+    scene.open("Odd on Mondays", ONLY_THE_ERROR).await;
+    insta::assert_snapshot!(scene.last_post(2));
+
+    scene.open("Is #1 back?", ONLY_THE_ERROR).await;
+    assert_lacks(&scene.posts(3).concat(), "#1 (");
+    assert_eq!(scene.github.world().count("/graphql"), 1);
+}
+
+#[tokio::test]
+async fn a_duplicate_from_the_menu_leads_to_its_original() {
+    let scene = Scene::serving("").await;
+    scene.open("Plans for dates", "Dates need work.").await;
+    scene.open(CRASH.0, CRASH.1).await;
+    scene
+        .act(|repo| {
+            repo.touch(2).original =
+                Some(json!({ "number": 1, "repository": { "nameWithOwner": "acme/widget" } }));
+            repo.set_state(2, "maint", "closed", json!("duplicate"))
+        })
+        .await;
+    scene.open(SAME_CRASH.0, SAME_CRASH.1).await;
+    assert_has(&scene.last_post(3), "#1 (open)");
+    assert_lacks(&scene.last_post(3), "#2");
+}
+
+#[tokio::test]
+async fn a_maintainer_gets_links_and_no_advice() {
+    let scene = Scene::serving("").await;
+    scene.open("No workers", NO_WORKERS).await;
+    scene
+        .act(|repo| repo.open("maint", "Only masters", NO_WORKERS))
+        .await;
+    assert!(
+        scene
+            .last_post(2)
+            .starts_with("- The same known failure: #1 (open)\n\n<sub>")
+    );
+}
+
+/// Whether the second of two issues is linked to the first.
+fn is_linked(first: Value, second: Value, rules: &str) -> bool {
+    let mut desk = Desk::new();
+    desk.write("rules.toml", rules);
+    desk.set("RULES", "rules.toml");
+    desk.write_lines("all.jsonl", [first, second]);
+    desk.run("backtest all.jsonl --json").json()[1]["duplicates"][0]["suggested"] == true
+}
+
+#[test]
+fn general_lines_and_siblings_are_not_linked_and_the_gate_can_be_lowered() {
+    let sanitizer = "==7==ERROR: AddressSanitizer: heap-use-after-free on address 0x61 at pc 0x55 bp 0x7f sp 0x7f";
+    let with_heading =
+        |title: &str, text: &str| json!({ "title": title, "body": format!("{text}\n{sanitizer}") });
+    assert!(!is_linked(
+        with_heading(
+            "Scrolling far",
+            "Holding the wheel down in a long table ends everything abruptly."
+        ),
+        with_heading(
+            "Printing a memo",
+            "Choosing landscape paper from that dialog closes my window."
+        ),
+        ""
+    ));
+
+    let part =
+        |parent: &str| json!({ "title": CRASH.0, "body": CRASH.1, "parent_issue_url": parent });
+    assert!(!is_linked(part("issues/7"), part("issues/7"), ""));
+    assert!(is_linked(part("issues/7"), part("issues/8"), ""));
+
+    let (first, second) = (
+        json!({ "title": "Calendar export is slow on Mondays" }),
+        json!({ "title": "Calendar export lacks colours" }),
+    );
+    assert!(!is_linked(first.clone(), second.clone(), ""));
+    assert!(is_linked(first, second, "duplicates.min_score = 0.001"));
+}
+
+#[tokio::test]
+async fn a_file_is_searched_against_a_history_or_the_synced_issues() {
+    let scene = Scene::new().await;
+    scene.github.with(|repo| repo.open("bob", CRASH.0, CRASH.1));
+    scene.desk.write("report.md", ONLY_THE_ERROR);
+    assert_has(
+        &scene.run("diagnose report.md").await.ok(),
+        "no issues were searched",
+    );
+    assert_has(
+        &scene.run("diagnose report.md --synced").await.failed(),
+        "nothing has been synced",
+    );
+    assert_has(
+        &scene.run("sync").await.failed(),
+        "there is nothing to read",
+    );
+
+    scene.run("sync acme/widget --export all.jsonl").await.ok();
+    assert_has(
+        &scene
+            .run("diagnose report.md --history all.jsonl")
+            .await
+            .ok(),
+        "The same error is in #1 (open)",
+    );
+    assert_has(
+        &scene.run("diagnose report.md --synced").await.ok(),
+        "acme/widget#1, same error line",
+    );
+}

@@ -169,5 +169,5 @@ async fn an_attached_error_is_shown_unless_it_was_pasted_or_called_wrong() {
     scene
         .open("No binary", &format!("feeder.c:41:7:\n{pasted}\n\n{link}"))
         .await;
-    assert_lacks(&scene.posts(2).concat(), "undeclared");
+    assert_lacks(&scene.posts(2).concat(), "attached log");
 }

@@ -30,7 +30,7 @@ fn each_situation_is_asked_for_its_own_evidence() {
             "openshift-install",
         ),
         (
-            "OKD 4.15 operator fails after installation",
+            "OKD 4.15 console fails after installation",
             "must-gather",
             "openshift_install",
         ),

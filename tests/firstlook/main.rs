@@ -12,6 +12,7 @@ mod evidence;
 mod faults;
 mod labels;
 mod layers;
+mod lessons;
 mod maintainers;
 mod manners;
 mod operating;

@@ -118,13 +118,13 @@ async fn a_similar_bug_is_linked_without_a_rule_unless_it_has_been_restricted() 
     scene.open(title, body).await;
     assert_has(
         &links_in(&scene, &tracker, 1),
-        "- Possibly related: [Bugzilla 1](/show_bug.cgi?id=1) `Installer hangs waiting for bootstrap` (open)",
+        "- The same error is in [Bugzilla 1](/show_bug.cgi?id=1) `Installer hangs waiting for bootstrap` (open)",
     );
     tracker.fail("/rest/bug/1", Fault::Refuse(503, "down"));
     scene.open(title, body).await;
     assert_has(
         &links_in(&scene, &tracker, 2),
-        "[Bugzilla 1](/show_bug.cgi?id=1), ",
+        "[Bugzilla 1](/show_bug.cgi?id=1): ",
     );
     replay(&tracker, "/rest/bug/1", 401, "error-102-private");
     scene.open(title, body).await;
@@ -208,5 +208,33 @@ async fn doctor_knows_a_misspelt_product() {
     assert_has(
         &scene.run("doctor").await.failed(),
         "it answers searches; 0 bugs stored",
+    );
+}
+
+#[tokio::test]
+async fn a_tied_tracker_is_synced_alone_and_its_later_comments_are_searched() {
+    let (mut scene, tracker) = scene_with(
+        "kind = 'jira'\nproject = 'CAL'\nrepositories = ['acme']",
+        &[],
+    )
+    .await;
+    scene.github.with(|repo| repo.push_rules(""));
+    let fields = json!({
+        "summary": "Nothing is saved", "description": "It just ends.", "created": "2019-01-02T03:04:05.000+0000",
+        "status": { "statusCategory": { "key": "done" } }, "comment": { "comments": [{ "body": CRASH.1 }] },
+    });
+    let bug = json!({ "key": "CAL-7", "fields": fields });
+    tracker.host(
+        "/rest/api/2/search",
+        json!({ "issues": [bug], "total": 1 }).to_string(),
+    );
+    tracker.host("/rest/api/2/issue/CAL-7", bug.to_string());
+    assert_has(&scene.run("sync").await.ok(), "read 1 new or changed bug");
+
+    scene.start().await;
+    scene.open("Odd on Mondays", CRASH.1).await;
+    assert_has(
+        &links_in(&scene, &tracker, 1),
+        "The same error is in [CAL-7]",
     );
 }

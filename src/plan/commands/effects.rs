@@ -6,6 +6,7 @@ use super::{
     assign,
     invocation::{Demand, Invocation, Refusal},
     labels::{self, Change, Invitation},
+    lessons,
 };
 use crate::{
     commands::table::{self, Rank, Verb},
@@ -34,6 +35,8 @@ pub(super) fn run(
         Verb::Diagnose => diagnose(draft, invocation)?,
         Verb::Withdraw => withdraw(draft, invocation)?,
         Verb::TurnOff => turn_off(draft, invocation),
+        Verb::Remember => lessons::remember(draft, invocation)?,
+        Verb::Forget => lessons::forget(draft, invocation)?,
         Verb::ListCommands => list_commands(draft, invocation),
         Verb::Duplicate => close_as_duplicate(draft, invocation)?,
         Verb::Close => draft.close(close_reason(&invocation.line.arguments)?, None),

@@ -4,6 +4,7 @@ mod assign;
 mod effects;
 mod invocation;
 mod labels;
+mod lessons;
 
 use std::collections::HashMap;
 

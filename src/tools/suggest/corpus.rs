@@ -1,69 +1,79 @@
 //! The issues that no signature explains, and whether a group of them looks like one failure.
 
-use std::collections::HashMap;
+use std::{cmp::Reverse, collections::HashMap};
 
 use itertools::Itertools;
 use rayon::prelude::*;
 use regex::regex;
 
-use super::error_lines::{self, ErrorLine};
+use super::patterns;
 use crate::{
     diagnosis::Diagnosis,
     duplicates::terms::Terms,
     matching::{pattern::Pattern, squeezed::squeeze},
     model::Issue,
-    report::{Report, template::Templates},
+    report::{Report, post::LineKind, template::Templates},
     rules::Rules,
 };
 
 /// How many of a group's issues are compared with each other.
 const MOST_COMPARED: usize = 16;
-/// The least mean likeness of the issues that share a line.
-const LEAST_COHESION: f32 = 0.13;
-/// Issues that are less alike than this must also be close in time: the middle half of them within so many days.
-const STRONG_COHESION: f32 = 0.35;
-const WIDEST_SPREAD_DAYS: f32 = 60.0;
-const CRASH_WEIGHT: f32 = 3.0;
+/// The least mean likeness of the issues that share a line, and the likeness beyond which more is no better.
+const LEAST_COHESION: f32 = 0.085;
+const STRONG_COHESION: f32 = 0.25;
+/// Two people may meet one error by chance, unless their reports are much alike.
+const FEWEST_AUTHORS: usize = 3;
+/// A report counts half as much when it is so many days older than the history's newest.
+const HALF_LIFE_DAYS: f32 = 365.0;
+/// A failure that nobody has reported for so long has gone away.
+const GONE_AFTER_DAYS: i64 = 3 * 365;
+/// A line is only a heading if most of the issues that have it have a more telling error besides.
+const LEAST_DECIDING_SHARE: f32 = 0.4;
+const CRASH_WEIGHT: f32 = 1.5;
 /// An issue that is closed this soon was recognised, and a signature would have saved that work.
 const RECOGNISED_WITHIN_HOURS: i64 = 48;
 /// A small history is treated as if it had this many more issues, so that no word seems common by chance.
 const PRIOR_ISSUES: f32 = 20.0;
 const SECONDS_IN_DAY: i64 = 86_400;
 
-struct Unexplained {
-    number: i64,
+struct Unexplained<'a> {
+    issue: &'a Issue,
     day: i64,
     was_recognised: bool,
-    author: String,
-    lines: Vec<ErrorLine>,
+    /// For its decisive error.
+    patterns: Vec<String>,
+    lines: Vec<String>,
     /// Those lines squeezed together, for a quick look before a pattern is tried on each.
     squeezed_lines: Vec<u8>,
     /// The hashes of its words, sorted.
     words: Vec<u32>,
 }
 
-impl Unexplained {
-    /// `None` for an issue with a known cause, or without an error line.
-    fn read(issue: &Issue, rules: &Rules, templates: &Templates) -> Option<Self> {
+impl<'a> Unexplained<'a> {
+    /// `None` for an issue with a known cause.
+    fn read(issue: &'a Issue, rules: &Rules, templates: &Templates) -> Option<Self> {
         let report = Report::of(issue, rules, templates);
-        let mut lines = error_lines::in_report(&report);
-        if lines.is_empty() || Diagnosis::of(&report, rules, &[]).cause().is_some() {
+        if Diagnosis::of(&report, rules, &[]).cause().is_some() {
             return None;
         }
-        for &probe in rules.signatures.iter().flat_map(|signature| &signature.any) {
-            if report.scans().any(|scan| scan.has_hit(probe)) {
-                lines.retain(|line| !rules.probes[probe].pattern.is_in(line.text.as_bytes()));
-            }
-        }
+        let mut patterns = patterns::of_report(&report, rules);
+        patterns.retain(|pattern| !rules.shows_symptom(pattern));
+        let visible = report
+            .posts
+            .iter()
+            .flat_map(|post| &post.lines)
+            .filter(|line| line.kind != LineKind::Hidden);
+        let lines = visible.map(|line| line.text.clone()).collect_vec();
         let hours_open = issue
             .closed_at
             .map(|closed| closed.duration_since(issue.created_at).as_hours());
         Some(Self {
-            number: issue.number,
+            issue,
             day: issue.created_at.as_second() / SECONDS_IN_DAY,
             was_recognised: hours_open.is_some_and(|hours| hours < RECOGNISED_WITHIN_HOURS),
-            author: issue.user.login.clone(),
-            squeezed_lines: squeeze(lines.iter().map(|line| &line.text).join("\n").as_bytes()),
+
+            squeezed_lines: squeeze(lines.join("\n").as_bytes()),
+            patterns,
             lines,
             words: Terms::of(&report, rules)
                 .words()
@@ -80,14 +90,15 @@ pub struct MatchedLine<'a> {
     pub line: &'a str,
 }
 
-pub struct Corpus {
-    issues: Vec<Unexplained>,
+pub struct Corpus<'a> {
+    issues: Vec<Unexplained<'a>>,
+    newest_day: i64,
     /// The squared rarity of each word.
     weights: HashMap<u32, f32>,
 }
 
-impl Corpus {
-    pub fn of(issues: &[Issue], rules: &Rules, templates: &Templates) -> Self {
+impl<'a> Corpus<'a> {
+    pub fn of(issues: &'a [Issue], rules: &Rules, templates: &Templates) -> Self {
         let issues: Vec<_> = issues
             .par_iter()
             .filter_map(|issue| Unexplained::read(issue, rules, templates))
@@ -97,25 +108,30 @@ impl Corpus {
         for (&word, count) in issues.iter().flat_map(|issue| &issue.words).counts() {
             weights.insert(word, (total / count as f32).ln().powi(2));
         }
-        Self { issues, weights }
-    }
-
-    pub fn number_of(&self, issue: usize) -> i64 {
-        self.issues[issue].number
-    }
-
-    /// The error lines, grouped by the pattern that was made from each.
-    pub fn lines_by_pattern(&self) -> HashMap<&str, Vec<MatchedLine<'_>>> {
-        let mut groups = HashMap::<&str, Vec<MatchedLine>>::new();
-        for (issue, unexplained) in self.issues.iter().enumerate() {
-            for line in &unexplained.lines {
-                groups.entry(&line.pattern).or_default().push(MatchedLine {
-                    issue,
-                    line: &line.text,
-                });
-            }
+        let newest_day = issues.iter().map(|issue| issue.day).max().unwrap_or(0);
+        Self {
+            issues,
+            newest_day,
+            weights,
         }
-        groups
+    }
+
+    pub fn issue(&self, place: usize) -> &'a Issue {
+        self.issues[place].issue
+    }
+
+    /// The patterns that stand for the decisive errors of several issues, those of the most issues first.
+    pub fn recurring_patterns(&self) -> Vec<&str> {
+        let recent = self
+            .issues
+            .iter()
+            .filter(|issue| self.newest_day - issue.day <= GONE_AFTER_DAYS);
+        let counts = recent.flat_map(|issue| &issue.patterns).counts();
+        let recurring = counts.into_iter().filter(|&(_, count)| count > 1);
+        recurring
+            .sorted_by_key(|&(pattern, count)| (Reverse(count), pattern))
+            .map(|(pattern, _)| pattern.as_str())
+            .collect()
     }
 
     /// Every issue that a pattern matches.
@@ -130,12 +146,9 @@ impl Corpus {
                 && let Some(line) = unexplained
                     .lines
                     .iter()
-                    .find(|line| pattern.is_in(line.text.as_bytes()))
+                    .find(|line| pattern.is_in(line.as_bytes()))
             {
-                matches.push(MatchedLine {
-                    issue,
-                    line: &line.text,
-                });
+                matches.push(MatchedLine { issue, line });
             }
         }
         matches
@@ -154,17 +167,33 @@ impl Corpus {
         let is_crash = regex!(r"(?i-u)assert|panic|internal|exception\b|fatal|crash|segmentation")
             .is_match(pattern);
         let weight = if is_crash { CRASH_WEIGHT } else { 1.0 };
-        let spread = days_of_middle_half(&group) / (WIDEST_SPREAD_DAYS * weight);
+        let age = |issue: &&Unexplained| self.newest_day - issue.day;
+        let authors = newest_of_each_author(&group);
         let cohesion = self.cohesion(&group);
-        let is_one_failure =
-            cohesion >= STRONG_COHESION || (cohesion >= LEAST_COHESION && spread <= 1.0);
-        if !is_one_failure {
+        let has_other_error = |issue: &&&Unexplained| {
+            !issue.patterns.is_empty() && !issue.patterns.iter().any(|own| own.contains(pattern))
+        };
+        let deciding_share =
+            1.0 - group.iter().filter(has_other_error).count() as f32 / group.len() as f32;
+        let least_cohesion = if authors.len() < FEWEST_AUTHORS {
+            STRONG_COHESION
+        } else {
+            LEAST_COHESION
+        };
+        if is_preamble(pattern, matches)
+            || authors.len() < 2
+            || cohesion < least_cohesion
+            || deciding_share < LEAST_DECIDING_SHARE
+        {
             return None;
         }
         let recognised = group.iter().filter(|issue| issue.was_recognised).count();
-        let work_saved = 0.25 + recognised as f32 / (group.len() + 1) as f32;
-        let reach = (count_authors(&group) as f32 + 0.5).ln().powi(2);
-        Some(weight * work_saved * reach * cohesion.min(STRONG_COHESION) / (1.0 + spread).sqrt())
+        let work_saved = 0.5 + recognised as f32 / (group.len() + 1) as f32;
+        let reach: f32 = authors
+            .iter()
+            .map(|issue| 0.5_f32.powf(age(issue) as f32 / HALF_LIFE_DAYS))
+            .sum();
+        Some(weight * work_saved * reach.ln_1p() * cohesion.min(STRONG_COHESION))
     }
 
     /// The mean cosine between the issues' words.
@@ -195,19 +224,22 @@ impl Corpus {
     }
 }
 
-/// One failure's reports come together, between its arrival and its fix.
-fn days_of_middle_half(group: &[&Unexplained]) -> f32 {
-    let days = group.iter().map(|issue| issue.day).sorted().collect_vec();
-    (days[days.len() * 3 / 4] - days[days.len() / 4]) as f32
+/// Each issue without an author counts as someone else's.
+fn newest_of_each_author<'a>(group: &[&'a Unexplained<'a>]) -> Vec<&'a Unexplained<'a>> {
+    let author = |one: &&Unexplained| match one.issue.user.login.as_str() {
+        "" => one.issue.number.to_string(),
+        login => login.to_owned(),
+    };
+    group.iter().rev().copied().unique_by(author).collect()
 }
 
-/// Each issue without an author counts as someone else's.
-fn count_authors(group: &[&Unexplained]) -> usize {
-    let named = group
+/// Whether the pattern mostly ends in a colon, after which the error itself comes.
+fn is_preamble(pattern: &str, matches: &[MatchedLine]) -> bool {
+    let last_word = pattern.rsplit([' ', '*']).next().unwrap_or_default();
+    let with_colon = format!("{last_word}:");
+    2 * matches
         .iter()
-        .map(|issue| &issue.author)
-        .filter(|author| !author.is_empty())
-        .collect_vec();
-    let anonymous = group.len() - named.len();
-    named.into_iter().unique().count() + anonymous
+        .filter(|matched| matched.line.contains(&with_colon))
+        .count()
+        > matches.len()
 }

@@ -410,6 +410,10 @@ impl Call<'_> {
         let name = format!("{}/{}", text(&variables["owner"]), text(&variables["name"]));
         let repo = world.repos.iter().find(|repo| repo.name == name).unwrap();
         let thread = &repo.threads[&variables["number"].as_i64().unwrap()];
+        if text(&self.body["query"]).contains("duplicateOf") {
+            let issue = json!({ "duplicateOf": thread.original, "timelineItems": { "nodes": [{ "closer": thread.closer }] } });
+            return ok(json!({ "data": { "repository": { "issue": issue } } }));
+        }
         let issue = thread
             .last_edit
             .clone()
@@ -467,7 +471,14 @@ impl Call<'_> {
                 repo.labels.push(text(&self.body["name"]));
                 ok(repo.label_json(repo.labels.len() - 1))
             }
-            ("GET", ["issues"]) => self.page(live.map(|thread| &thread.issue)),
+            ("GET", ["issues"]) => {
+                let has_label = |issue: &&Value| {
+                    let mut labels = issue["labels"].as_array().into_iter().flatten();
+                    self.query("labels")
+                        .is_none_or(|wanted| labels.any(|label| label["name"] == wanted))
+                };
+                self.page(live.map(|thread| &thread.issue).filter(has_label))
+            }
             ("POST", ["issues"]) => ok(repo
                 .open(
                     self.login(),
@@ -478,28 +489,7 @@ impl Call<'_> {
                 .clone()),
             ("GET", ["issues", "comments"]) => self.page(live.flat_map(|thread| &thread.comments)),
             (_, ["issues", "comments", id, rest @ ..]) => {
-                let id: i64 = id.parse().unwrap();
-                let place = repo.threads.iter().find_map(|(number, thread)| {
-                    Some((
-                        *number,
-                        thread
-                            .comments
-                            .iter()
-                            .position(|comment| comment["id"] == id)?,
-                    ))
-                });
-                let Some((number, index)) = place else {
-                    return refusal(404, "Not Found");
-                };
-                match (self.method, rest) {
-                    (_, ["reactions"]) => return self.reactions(repo, number, id),
-                    ("PATCH", []) => {
-                        repo.touch(number).comments[index]["body"] = self.body["body"].clone()
-                    }
-                    ("DELETE", []) => drop(repo.touch(number).comments.remove(index)),
-                    _ => return refusal(404, "Not Found"),
-                }
-                ok(json!({}))
+                self.on_comment(repo, id.parse().unwrap(), rest)
             }
             (_, ["issues", number, rest @ ..]) => {
                 match repo
@@ -513,6 +503,23 @@ impl Call<'_> {
             }
             _ => refusal(404, "Not Found"),
         }
+    }
+
+    fn on_comment(&self, repo: &mut Repo, id: i64, rest: &[&str]) -> Response {
+        let place = repo.threads.iter().find_map(|(number, thread)| {
+            let mut comments = thread.comments.iter();
+            Some((*number, comments.position(|comment| comment["id"] == id)?))
+        });
+        let Some((number, index)) = place else {
+            return refusal(404, "Not Found");
+        };
+        match (self.method, rest) {
+            (_, ["reactions"]) => return self.reactions(repo, number, id),
+            ("PATCH", []) => repo.touch(number).comments[index]["body"] = self.body["body"].clone(),
+            ("DELETE", []) => drop(repo.touch(number).comments.remove(index)),
+            _ => return refusal(404, "Not Found"),
+        }
+        ok(json!({}))
     }
 
     fn reactions(&self, repo: &mut Repo, number: i64, comment: i64) -> Response {

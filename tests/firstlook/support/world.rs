@@ -28,6 +28,9 @@ pub struct Thread {
     pub gone: Option<u16>,
     /// What GraphQL tells of the body's last edit.
     pub last_edit: Option<Value>,
+    /// And of the pull request that closed it, and of the issue that it duplicates.
+    pub closer: Option<Value>,
+    pub original: Option<Value>,
 }
 
 pub struct Repo {
