@@ -28,6 +28,9 @@ pub struct FoundError {
     /// A program surely wrote it.
     #[serde(skip)]
     pub is_clear: bool,
+    /// It has more than an error's words, such as "not found".
+    #[serde(skip)]
+    pub calls_itself_error: bool,
     /// Its log does not end in a failure.
     #[serde(skip)]
     pub may_be_noise: bool,
@@ -47,6 +50,7 @@ impl Placed<'_> {
             line: self.error.line,
             text: quotable(&self.error.text, rules),
             is_clear: self.error.is_clear,
+            calls_itself_error: self.error.strength >= errors::STRONG,
             may_be_noise: self.may_be_noise,
         }
     }

@@ -71,6 +71,10 @@ pub fn gathering_issue(diagnosis: &Diagnosis, own_number: i64) -> Option<i64> {
 }
 
 impl Query<'_> {
+    fn clear_lines(&self) -> impl Iterator<Item = &DistinctLine> {
+        self.lines.iter().filter(|line| line.is_clear)
+    }
+
     /// The best matches among the issues that `is_earlier` admits, best first.
     pub fn search(
         &self,
@@ -168,7 +172,7 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
             let entry = &ranked.candidate.entry;
             let mut reason = Reason::of(ranked.candidate);
             // Errors that are all general are alike in unrelated reports too.
-            if reason == Reason::SameErrorLine && self.query.lines.is_empty() {
+            if reason == Reason::SameErrorLine && self.query.clear_lines().next().is_none() {
                 reason = Reason::apart_from_errors(ranked.candidate);
             }
             let mut related = self.related(self.original(entry), score, reason);
@@ -177,12 +181,8 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
                 let holds = |line: &&DistinctLine| {
                     self.holders(line).any(|other| other.number == entry.number)
                 };
-                related.shared_line = self
-                    .query
-                    .lines
-                    .iter()
-                    .find(holds)
-                    .map(|line| line.text.clone());
+                let shared = self.query.clear_lines().find(holds);
+                related.shared_line = shared.map(|line| line.text.clone());
             }
             found.push(related);
         }
@@ -213,7 +213,7 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
 
     /// Suggests the first issue that has the report's decisive error, whatever the model makes of its age and state.
     fn add_same_line(&self, found: &mut Vec<Related>, candidates: &[Candidate]) {
-        let Some(line) = self.query.lines.first() else {
+        let Some(line) = self.query.clear_lines().next() else {
             return;
         };
         let holders = self
