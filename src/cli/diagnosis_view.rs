@@ -86,6 +86,7 @@ impl DiagnosisView<'_> {
             "fields": fields,
             "missing": diagnosis.missing(),
             "signatures": diagnosis.findings.iter().map(finding_json).collect_vec(),
+            "responses": diagnosis.responses_to_report().map(|response| &response.id).collect_vec(),
             "errors": self.errors,
             "unhealthy": diagnosis.unhealthy.iter().map(unhealthy_json).collect_vec(),
             "secrets": diagnosis.secrets.iter().map(|secret| &secret.id).collect_vec(),

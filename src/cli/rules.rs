@@ -124,11 +124,15 @@ fn print_counts(rules: &Rules, file: Option<&Path>, out: &mut impl Write) -> std
     for signature in &rules.signatures {
         examples += signature.spec.examples.len() + signature.spec.counter_examples.len();
     }
-    let counts = [
-        count(rules.signatures.len(), "signature"),
-        count(rules.fields.len(), "field"),
-        count(examples, "example"),
-    ];
+    for response in rules.responses() {
+        examples += response.examples.len() + response.counter_examples.len();
+    }
+    let mut counts = vec![count(rules.signatures.len(), "signature")];
+    if !rules.responses.is_empty() {
+        counts.push(count(rules.responses.len(), "response"));
+    }
+    counts.push(count(rules.fields.len(), "field"));
+    counts.push(count(examples, "example"));
     let name = match file {
         Some(path) => path.display().to_string(),
         None => "the built-in pack".into(),

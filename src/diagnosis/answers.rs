@@ -10,7 +10,10 @@ use crate::{
         secrets::without_blobs,
     },
     rules::{Field, FieldKind, schema::Wording},
-    text::{clip, words::key},
+    text::{
+        clip,
+        words::{heading_key, key},
+    },
 };
 
 /// How much of a free-text answer is shown as its field's value.
@@ -44,6 +47,22 @@ pub fn is_owed(report: &Report, field: &Field, wording: &Wording) -> bool {
     let does_without =
         |post: &Post| post.is_whole_form && !has_any(post, &headings_in(post, field));
     !report.posts.iter().any(does_without) && read_text(report, field, wording).is_none()
+}
+
+/// Whether the report has a section, with nothing in it but the template's own words.
+pub fn is_left_empty(report: &Report, heading: &str, wording: &Wording) -> bool {
+    let headings = [heading_key(heading)];
+    let has_parts = report
+        .body()
+        .subdivided
+        .iter()
+        .any(|section| **section == headings[0]);
+    let mut lines = report.posts.iter().flat_map(|post| &post.lines);
+    let is_answered = lines.any(|line| {
+        line.answer_to(&headings)
+            .is_some_and(|text| says_something(text, wording))
+    });
+    has_any(report.body(), &headings) && !has_parts && !is_answered
 }
 
 fn has_any(post: &Post, headings: &[String]) -> bool {

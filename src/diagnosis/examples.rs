@@ -1,13 +1,14 @@
 //! Runs the rules' examples and counter-examples.
 
 use super::{
+    conditions::Facts,
     read_fields,
     reading::{Basis, Reading, Readings},
-    signatures,
+    responses, signatures,
 };
 use crate::{
     report::{Report, template::Templates},
-    rules::{Rules, Signature, problem::Problem, version::VersionRange},
+    rules::{Rules, Signature, problem::Problem, responses::Response, version::VersionRange},
     text::clip,
 };
 
@@ -19,11 +20,39 @@ const ORDINARY: [&str; 2] = [
 const LONGEST_SHOWN_EXAMPLE: usize = 60;
 
 pub fn check(rules: &Rules) -> Vec<Problem> {
-    rules
-        .signatures
-        .iter()
-        .flat_map(|signature| check_signature(signature, rules))
-        .collect()
+    let mut problems = Vec::new();
+    for signature in &rules.signatures {
+        problems.extend(check_signature(signature, rules));
+    }
+    for response in &rules.responses {
+        problems.extend(check_response(response, rules));
+    }
+    problems
+}
+
+fn check_response(Response { spec, place }: &Response, rules: &Rules) -> Vec<Problem> {
+    let unmet_condition = |example: &str| {
+        let title = example.trim().lines().next().unwrap_or_default();
+        let report = Report::new(title, example, rules, &Templates::default());
+        let fields = &read_fields(&report, rules);
+        responses::unmet_condition(spec, &report, Facts { rules, fields })
+    };
+    let id = &spec.id;
+    let mut problems = Vec::new();
+    for example in &spec.examples {
+        if let Some(reason) = unmet_condition(example) {
+            let shown = clip(&example.trim().replace('\n', " "), LONGEST_SHOWN_EXAMPLE);
+            let message = format!("`{id}` does not fit its example `{shown}`: {reason}");
+            problems.push(place.problem(example.trim(), message));
+        }
+    }
+    for example in &spec.counter_examples {
+        if unmet_condition(example).is_none() {
+            let message = format!("`{id}` fits its counter-example; narrow its conditions");
+            problems.push(place.problem(example.trim(), message));
+        }
+    }
+    problems
 }
 
 fn check_signature(signature: &Signature, rules: &Rules) -> Vec<Problem> {

@@ -9,6 +9,7 @@ pub mod genre;
 mod prose;
 pub mod questions;
 pub mod reading;
+mod responses;
 pub mod signatures;
 mod version;
 
@@ -23,6 +24,7 @@ use crate::{
     report::{Report, health::Unhealthy, scan::Gap},
     rules::{
         Field, FieldKind, Rules, Secret,
+        responses::ResponseSpec,
         schema::{EvidenceSpec, Role, Variants},
     },
 };
@@ -34,6 +36,8 @@ pub struct Diagnosis<'r> {
     pub findings: Vec<Finding<'r>>,
     /// Signatures that matched in part, and why they did not fire.
     pub misses: Vec<Miss>,
+    /// Those that fit the report. Some of them also wait for a collaborator's label.
+    pub responses: Vec<&'r ResponseSpec>,
     /// Fields to ask for, should this be a failure report.
     lacking: Vec<&'r Field>,
     pub secrets: Vec<&'r Secret>,
@@ -71,6 +75,7 @@ impl<'r> Diagnosis<'r> {
             !judgement.findings.is_empty() || genre::tells_of_failure(report, &rules.wording);
         Self {
             rules,
+            responses: responses::fitting(report, facts, rules.responses()),
             lacking: rules.fields.iter().filter(is_lacking).collect(),
             secrets: rules
                 .secrets
@@ -109,6 +114,14 @@ impl<'r> Diagnosis<'r> {
             fields: &self.fields,
         };
         facts.choose(variants)
+    }
+
+    /// The responses that the report alone calls for.
+    pub fn responses_to_report(&self) -> impl Iterator<Item = &'r ResponseSpec> {
+        self.responses
+            .iter()
+            .copied()
+            .filter(|response| response.labelled.is_none())
     }
 
     /// The fields that may be posted about. A pack keeps to its subject.

@@ -1,6 +1,9 @@
 //! Reads an issue as it is now, with no more requests than its plan can need.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -10,7 +13,7 @@ use crate::{
     commands::parse,
     github::{self, Api, GitHub},
     model::{
-        Issue, PostId, Source, Thread, ThreadPost, is_insider,
+        Event, Issue, PostId, Source, Thread, ThreadPost, is_insider,
         labels::RepositoryLabels,
         marker::{PostKey, SweepStep},
     },
@@ -225,6 +228,15 @@ impl ThreadReader {
             .await?
             .into_iter()
             .collect();
+        for login in labellers(thread, &config.rules) {
+            let is_maintainer = match config.is_maintainer(&login, Freshness::MayBeCached).await {
+                Err(github::Error::Refused { .. }) => false,
+                answer => answer?,
+            };
+            if is_maintainer {
+                thread.maintainers.insert(login);
+            }
+        }
 
         // Adding a label that was just renamed would create it again.
         let will_add_labels = look.occasion == Occasion::Opened || !pending_commands.is_empty();
@@ -287,6 +299,31 @@ fn may_need_changes(situation: &Situation<'_>) -> bool {
         || thread.issue.has_label(&rules.triage.needs_information)
         || schedule::reached_step(&thread.issue, &rules.sweep).is_some()
         || thread.last_notice(SweepStep::Close).is_some()
+        || answered_labels(&thread.issue, rules).next().is_some()
+}
+
+/// The issue's labels that a response waits for.
+fn answered_labels<'r>(issue: &Issue, rules: &'r Rules) -> impl Iterator<Item = &'r String> {
+    let labels = rules
+        .responses()
+        .filter_map(|response| response.labelled.as_ref());
+    labels.filter(|label| issue.has_label(label))
+}
+
+/// The people who added those labels, unless they are known as maintainers or as the reporter.
+fn labellers(thread: &Thread, rules: &Rules) -> BTreeSet<String> {
+    let mut logins = BTreeSet::new();
+    for label in answered_labels(&thread.issue, rules) {
+        if let Some(Event { actor, .. }) = thread.label_event(label)
+            && !actor.is_deleted()
+            && !thread.is_bot(actor)
+            && !thread.is_reporter(actor)
+            && !thread.is_maintainer(actor)
+        {
+            logins.insert(actor.login.clone());
+        }
+    }
+    logins
 }
 
 /// Drops the commands that an earlier run may have seen without leaving a record. That is so on a locked issue,

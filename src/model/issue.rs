@@ -87,6 +87,16 @@ impl User {
         self.login.is_empty() || self.login == "ghost"
     }
 
+    /// A text of the rules, with this user's login for `{author}`. A deleted account is never mentioned.
+    pub fn named_in(&self, text: &str) -> String {
+        if self.is_deleted() {
+            return text
+                .replace("@{author}", "{author}")
+                .replace("{author}", "reporter");
+        }
+        text.replace("{author}", &self.login)
+    }
+
     /// `robots` are the logins of programs that use a person's kind of account.
     pub fn is_bot(&self, robots: &[String]) -> bool {
         self.kind == "Bot" || self.login.ends_with("[bot]") || has_name(robots, &self.login)

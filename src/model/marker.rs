@@ -37,6 +37,8 @@ pub enum PostKey {
     },
     /// Confirms the answer that the comment with this id teaches.
     Lesson(i64),
+    /// The reply of the response with this id to a collaborator's label.
+    Response(String),
     HelpWanted,
     GoodFirstIssue,
     /// The issue that we open about a repository's rules.
@@ -65,6 +67,7 @@ impl PostKey {
             "reply" => Some(Self::Reply(number?.into())),
             "secret" => Some(Self::SecretWarning(number?.into())),
             "cause" => Some(Self::NewCause(detail.into())),
+            "response" => Some(Self::Response(detail.into())),
             "lesson" => Some(Self::Lesson(number?)),
             "stale" => notice(SweepStep::Stale),
             "rotten" => notice(SweepStep::Rotten),
@@ -118,6 +121,7 @@ impl fmt::Display for PostKey {
                 quiet_since,
             } => write!(f, "closed:{quiet_since}"),
             Self::Lesson(command) => write!(f, "lesson:{command}"),
+            Self::Response(id) => write!(f, "response:{id}"),
             Self::HelpWanted => write!(f, "help-wanted"),
             Self::GoodFirstIssue => write!(f, "good-first-issue"),
             Self::BrokenRules => write!(f, "broken-rules"),
@@ -164,6 +168,9 @@ pub struct Decisions {
     /// The fields and signatures for which we have asked the reporter something.
     #[serde(skip_serializing_if = "is_default")]
     pub asked: Vec<String>,
+    /// The responses whose replies the comment has held.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replied: Vec<String>,
     /// The thread's last reply when we first asked.
     #[serde(skip_serializing_if = "is_default")]
     pub asked_after: i64,
@@ -207,6 +214,7 @@ impl Decisions {
         add_all(&mut self.withdrawn, &other.withdrawn);
         add_all(&mut self.told, &other.told);
         add_all(&mut self.asked, &other.asked);
+        add_all(&mut self.replied, &other.replied);
         self.asked_after = self.asked_after.max(other.asked_after);
         self.requested_after = self.requested_after.max(other.requested_after);
         self.off |= other.off;

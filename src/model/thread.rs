@@ -226,7 +226,7 @@ impl Thread {
     }
 
     /// The issue's last update, if no comment or event accounts for it. That is most likely an edit of the body.
-    fn unexplained_update(&self) -> Option<Timestamp> {
+    pub fn unexplained_update(&self) -> Option<Timestamp> {
         const LAG: SignedDuration = SignedDuration::from_secs(5);
         let comments = self.comments.iter().map(|comment| comment.updated_at);
         // A mention elsewhere does not update the issue.

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, collections::HashMap};
 use itertools::Itertools;
 use regex::regex;
 
-use super::attached;
+use super::{attached, responses::Reply};
 use crate::{
     diagnosis::{
         Diagnosis,
@@ -32,6 +32,7 @@ pub struct Contents<'a> {
     pub related: Vec<&'a Related>,
     pub bug_states: &'a HashMap<String, String>,
     pub questions: &'a [Question<'a>],
+    pub replies: &'a [Reply<'a>],
     /// The address of the issue that it is for.
     pub own_page: Option<&'a str>,
     /// The reporter is a maintainer, who needs no advice.
@@ -45,6 +46,7 @@ pub fn diagnosis(contents: &Contents) -> Option<String> {
         return earlier_issues(contents);
     }
     let mut paragraphs = findings(diagnosis);
+    paragraphs.extend(contents.replies.iter().map(|reply| reply.text.clone()));
     let makes_claims = !paragraphs.is_empty() || !contents.related.is_empty();
     // On its own, an unread file is worth a comment until someone says that it is not.
     let tells_of_gaps = !diagnosis.gaps.is_empty() && !diagnosis.was_called_wrong;
@@ -59,6 +61,9 @@ pub fn diagnosis(contents: &Contents) -> Option<String> {
     if let Some(lead) = diagnosis.lead() {
         footer.push(format!("rule `{}`", lead.signature.spec.id));
     }
+    for reply in contents.replies {
+        footer.push(format!("rule `{}`", reply.id));
+    }
     if makes_claims {
         footer.push(HOW_TO_OBJECT.into());
     }
@@ -70,14 +75,27 @@ pub fn diagnosis(contents: &Contents) -> Option<String> {
     ))
 }
 
+/// For a maintainer's own issue: the responses' mentions, and the earlier issues.
 fn earlier_issues(contents: &Contents) -> Option<String> {
-    if contents.related.is_empty() {
+    let mut paragraphs = contents
+        .replies
+        .iter()
+        .map(|reply| reply.text.clone())
+        .collect_vec();
+    if !contents.related.is_empty() {
+        let shown = contents.related.iter().take(MOST_SUGGESTED);
+        paragraphs.push(bullets(
+            shown.map(|other| relation(other, contents.own_page)),
+        ));
+    }
+    if paragraphs.is_empty() {
         return None;
     }
-    let shown = contents.related.iter().take(MOST_SUGGESTED);
-    let list = bullets(shown.map(|other| relation(other, contents.own_page)));
-    let text = format!("{list}\n\n<sub>firstlook · {HOW_TO_OBJECT}</sub>");
-    Some(without_mentions_elsewhere(&text, contents.own_page))
+    paragraphs.push(format!("<sub>firstlook · {HOW_TO_OBJECT}</sub>"));
+    Some(without_mentions_elsewhere(
+        &paragraphs.join("\n\n"),
+        contents.own_page,
+    ))
 }
 
 /// The leading signature, and what the attachments show. A broken object tells more than a symptom, and less than a cause.

@@ -23,6 +23,9 @@ use crate::{
 const DEFAULT_COLOUR: &str = "ededed";
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 
+/// How long a delivery may take.
+pub const DELIVERY_DELAY: SignedDuration = SignedDuration::from_mins(5);
+
 pub(super) enum Step {
     Write(Action),
     /// Ends one post's commands.
@@ -115,7 +118,6 @@ impl<'a> Draft<'a> {
     /// Whether a comment was posted since firstlook came. The comment whose delivery first told us of the
     /// repository is a little older than that.
     pub fn is_recent(&self, comment: &Comment) -> bool {
-        const DELIVERY_DELAY: SignedDuration = SignedDuration::from_mins(5);
         const CLOCK_PRECISION: SignedDuration = SignedDuration::from_secs(1);
         let slack = if comment.id == self.thread.last_reply_id() {
             DELIVERY_DELAY

@@ -93,7 +93,7 @@ fn with_current_names(draft: &Draft, labels: &[String]) -> Vec<String> {
         .collect()
 }
 
-/// The labels for the fields' values and for the leading finding.
+/// The labels for the fields' values, the leading finding and the responses.
 pub(super) fn called_for(draft: &Draft, diagnosis: &Diagnosis) -> Vec<String> {
     let mut labels = Vec::new();
     for field in diagnosis.postable_fields() {
@@ -105,6 +105,9 @@ pub(super) fn called_for(draft: &Draft, diagnosis: &Diagnosis) -> Vec<String> {
     }
     if let Some(lead) = diagnosis.lead() {
         labels.extend(lead.signature.spec.labels.iter().cloned());
+    }
+    for response in diagnosis.responses_to_report() {
+        labels.extend(response.labels.iter().cloned());
     }
     labels
         .iter()
@@ -131,6 +134,14 @@ fn for_field(draft: &Draft, field: &Field, reading: &Reading) -> Vec<String> {
 }
 
 fn for_value(field: &Field, value: &str) -> Option<String> {
+    if let Some(own) = field
+        .spec
+        .values
+        .get(value)
+        .and_then(|value| value.label.clone())
+    {
+        return Some(own);
+    }
     let mut label = field.spec.label.as_ref()?.replace("{value}", value);
     for (index, placeholder) in ["{major}", "{minor}"].into_iter().enumerate() {
         if label.contains(placeholder) {

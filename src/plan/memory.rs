@@ -37,6 +37,9 @@ pub struct Memory {
     pub withdrawn_by: Option<PostId>,
     /// The reporter's last reply that has had its effect.
     pub last_reply: i64,
+    /// We have asked GitHub to assign someone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_assigned: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -68,6 +71,7 @@ impl Memory {
             Action::Post { key, .. } => {
                 self.posted.insert(key.clone());
             }
+            Action::Assign { .. } => self.has_assigned = true,
             _ => {}
         }
     }

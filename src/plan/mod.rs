@@ -15,6 +15,7 @@ pub mod lifecycle;
 pub mod memory;
 pub mod preview;
 mod replies;
+mod responses;
 mod secrets;
 pub mod situation;
 #[cfg(test)]
@@ -58,6 +59,7 @@ pub fn plan(situation: &Situation, examination: &Examination) -> Plan {
     let mut handled_reply = None;
     if occasion.follows_thread() {
         handled_reply = replies::follow_reporters_reply(&mut draft, &shown.labels);
+        responses::answer_labels(&mut draft);
     }
     let mut sweep_verdict = None;
     if occasion.sweeps() {

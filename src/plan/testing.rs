@@ -68,6 +68,11 @@ impl Case {
         self
     }
 
+    pub fn titled(mut self, title: &str) -> Self {
+        self.thread.issue.title = title.into();
+        self
+    }
+
     pub fn opened_by(mut self, login: &str) -> Self {
         self.thread.issue.user = User::named(login);
         self

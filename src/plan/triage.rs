@@ -8,6 +8,7 @@ use super::{
     comment::{self, Contents},
     draft::Draft,
     labels,
+    responses::{self, Start},
     situation::{Diagnosed, Storage},
 };
 use crate::{
@@ -62,9 +63,18 @@ pub(super) fn diagnose(
     }
     let labels = plan_labels(draft, diagnosis, &questions);
 
+    let mut start = Start::TooLate;
+    if commands.demand == Demand::Requested || !has_maintainer_joined(draft) {
+        start = Start::Allowed;
+    }
+    if start == Start::Allowed && !draft.is_off() && draft.may_comment() {
+        responses::assign(draft, diagnosis.responses_to_report());
+    }
+
     let mut text = None;
     if may_say_anything {
-        text = comment_text(draft, diagnosed, &questions);
+        let replies = responses::replies(draft, diagnosis, start);
+        text = comment_text(draft, diagnosed, &questions, &replies);
     }
     answer_requests(draft, diagnosis, text.as_deref(), &mut commands.deferred);
 
@@ -157,7 +167,12 @@ fn is_waiting_for_reporter(draft: &Draft) -> bool {
     draft.issue.is_open() && !has_replied && (is_waiting_already || !has_maintainer_joined(draft))
 }
 
-fn comment_text(draft: &Draft, diagnosed: &Diagnosed, questions: &[Question]) -> Option<String> {
+fn comment_text(
+    draft: &Draft,
+    diagnosed: &Diagnosed,
+    questions: &[Question],
+    replies: &[responses::Reply],
+) -> Option<String> {
     let decisions = &draft.memory.decisions;
     let mut related = Vec::new();
     if decisions.shows_similar_issues() {
@@ -172,6 +187,7 @@ fn comment_text(draft: &Draft, diagnosed: &Diagnosed, questions: &[Question]) ->
         related,
         bug_states: &diagnosed.references.bug_states,
         questions,
+        replies,
         own_page: draft.issue.html_url.as_deref(),
         only_links: gets_only_links(draft),
     })

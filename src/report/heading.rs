@@ -15,6 +15,8 @@ pub struct Heading<'a> {
     /// What follows on the same line.
     pub answer: &'a str,
     pub style: Style,
+    /// How many `#` it has. A heading without any is the deepest.
+    pub depth: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,6 +111,9 @@ impl<'a> Heading<'a> {
         } else {
             Style::Item
         };
+        let depth = markup
+            .name("hashes")
+            .map_or(usize::MAX, |hashes| hashes.as_str().trim().len());
         // "# Version 4.6" answers within the heading.
         if matches!(style, Style::Marked | Style::Bold)
             && let Some(parts) =
@@ -120,6 +125,7 @@ impl<'a> Heading<'a> {
                 question,
                 answer,
                 style,
+                depth,
             });
         }
         Some(Self {
@@ -127,6 +133,7 @@ impl<'a> Heading<'a> {
             question: split.question,
             answer,
             style,
+            depth,
         })
     }
 }

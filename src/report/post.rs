@@ -108,6 +108,8 @@ pub struct Post {
     /// Without blank lines, headings or the template's words.
     pub lines: Vec<Line>,
     pub headings: Vec<Arc<str>>,
+    /// The headings that have a lesser heading right under them.
+    pub subdivided: Vec<Arc<str>>,
     /// In the post's order.
     pub errors: Vec<ErrorLine>,
     /// It was filled in from one of the repository's issue forms.
@@ -149,6 +151,7 @@ impl Post {
             errors: error_lines(&reader.lines, kind, rules),
             lines: reader.lines,
             headings: reader.headings,
+            subdivided: reader.subdivided,
             scan,
         }
     }
@@ -233,6 +236,9 @@ struct PostReader<'a> {
     templates: &'a Templates,
     lines: Vec<Line>,
     headings: Vec<Arc<str>>,
+    subdivided: Vec<Arc<str>>,
+    /// That of the present section's heading.
+    depth: usize,
     blocks: Vec<Block>,
     line_number: u64,
     is_fenced: bool,
@@ -252,6 +258,8 @@ impl<'a> PostReader<'a> {
             templates,
             lines: Vec::new(),
             headings: Vec::new(),
+            subdivided: Vec::new(),
+            depth: 0,
             blocks: vec![Block {
                 first_line: 1,
                 text: String::new(),
@@ -360,6 +368,10 @@ impl<'a> PostReader<'a> {
     fn start_section(&mut self, heading: &Heading) {
         self.is_fenced = false;
         self.start_block(self.line_number);
+        if heading.depth > self.depth {
+            self.subdivided.push(self.section.clone());
+        }
+        self.depth = heading.depth;
         self.section = heading.key.as_str().into();
         if !self.rules.headings.contains(&heading.key)
             && let Some(known) = self.rules.reworded_heading(heading.question)

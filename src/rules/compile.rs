@@ -16,6 +16,7 @@ use super::{
     objects::{Check, CheckSpec},
     policy::LabelStyle,
     problem::{Place, Problem, Problems, hint},
+    responses::Response,
     schema::{Bundles, Conditions, FieldSpec, RecoverySpec, SecretSpec, SignatureSpec, Wording},
 };
 use crate::{
@@ -43,7 +44,9 @@ impl Rules {
         };
         // Probes are numbered in this order, and stored scans know them by their numbers.
         let fields = compiler.fields(settings.fields);
-        let signatures = compiler.signatures(&fields, &settings.disable);
+        let mut disabled = settings.disable;
+        let responses = compiler.responses(&fields, &mut disabled);
+        let signatures = compiler.signatures(&fields, &disabled);
         let secrets = compiler.secrets(settings.secrets);
         let has_subject = !stack.pack_chosen
             && !compiler
@@ -69,8 +72,9 @@ impl Rules {
         }
         Ok(Self {
             digest: digest(stack),
-            headings: known_headings(&fields, &settings.wording),
+            headings: known_headings(&fields, &responses, &settings.wording),
             signatures,
+            responses,
             fields,
             secrets,
             has_subject,
@@ -116,8 +120,11 @@ fn digest(stack: &Stack) -> String {
     text::digest(&texts.chain([env!("CARGO_PKG_VERSION")]).join("\0"))
 }
 
-fn known_headings(fields: &[Field], wording: &Wording) -> HashSet<String> {
+fn known_headings(fields: &[Field], responses: &[Response], wording: &Wording) -> HashSet<String> {
     let mut headings = heading_keys(&wording.headings);
+    for response in responses {
+        headings.extend(response.spec.empty.as_deref().map(heading_key));
+    }
     for field in fields {
         headings.extend(heading_keys(&field.spec.headings));
         for value in field.spec.values.values() {
@@ -350,6 +357,13 @@ impl Compiler<'_> {
     }
 
     fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
+        let value_labels = spec
+            .values
+            .values()
+            .filter_map(|value| value.label.as_ref());
+        for mistake in mistakes::in_labels(value_labels) {
+            self.complain(&mistake.near, mistake.message);
+        }
         let mut headings = heading_keys(&spec.headings);
         let kind = if !spec.values.is_empty() {
             FieldKind::Choice(self.choice(&name, &spec))
@@ -439,6 +453,29 @@ impl Compiler<'_> {
         }
     }
 
+    /// A higher layer hides a lower response with the same id. The responses' ids are taken out of `disabled`.
+    fn responses(&mut self, fields: &[Field], disabled: &mut Vec<String>) -> Vec<Response> {
+        let mut by_id = IndexMap::new();
+        for layer in &self.stack.layers {
+            let mut ids_in_layer = HashSet::new();
+            for response in layer.responses() {
+                let id = response.spec.id.clone();
+                if !ids_in_layer.insert(id.clone()) {
+                    self.problems.push(repeated_id(&id, &response.place));
+                }
+                by_id.insert(id, response);
+            }
+        }
+        disabled.retain(|id| by_id.shift_remove(id).is_none());
+        for response in by_id.values() {
+            for mistake in response.spec.mistakes(fields) {
+                self.problems
+                    .push(response.place.problem(&mistake.near, mistake.message));
+            }
+        }
+        by_id.into_values().collect()
+    }
+
     /// Higher layers come first, and hide a lower signature with the same id.
     fn signatures(&mut self, fields: &[Field], disabled: &[String]) -> Vec<Signature> {
         let mut signatures = Vec::new();
@@ -447,8 +484,7 @@ impl Compiler<'_> {
             let mut ids_in_layer = HashSet::new();
             for (spec, place) in layer.signatures() {
                 if !ids_in_layer.insert(&spec.id) {
-                    let message = format!("the id `{}` is repeated; rename one", spec.id);
-                    self.problems.push(place.problem(&spec.id, message));
+                    self.problems.push(repeated_id(&spec.id, &place));
                 } else if ids.insert(spec.id.as_str()) && !disabled.contains(&spec.id) {
                     signatures.push(self.signature(spec, place, layer));
                 }
@@ -494,6 +530,10 @@ impl Compiler<'_> {
                 .push(signature.place.problem(&mistake.near, mistake.message));
         }
     }
+}
+
+fn repeated_id(id: &str, place: &Place) -> Problem {
+    place.problem(id, format!("the id `{id}` is repeated; rename one"))
 }
 
 fn unknown_ids(named: &[String], known: &HashSet<&str>) -> Vec<Mistake> {

@@ -10,6 +10,7 @@ use toml::{
 
 use super::{
     problem::{Place, Problem, Problems, RulesText, from_toml},
+    responses::Response,
     schema::{RulesFile, SignatureSpec},
 };
 
@@ -34,7 +35,7 @@ pub fn built_in(name: &str) -> Option<Arc<RulesText>> {
 pub(super) struct File {
     pub source: Arc<RulesText>,
     pub parsed: Arc<RulesFile>,
-    /// All but the signatures, which merge by id rather than by key.
+    /// All but the signatures and responses, which merge by id rather than by key.
     pub settings: Table,
 }
 
@@ -52,6 +53,7 @@ impl File {
         let parsed =
             RulesFile::deserialize(Deserializer::from(document.clone())).map_err(problem)?;
         document.get_mut().remove("signatures");
+        document.get_mut().remove("responses");
         let settings = Table::deserialize(Deserializer::from(document)).map_err(problem)?;
         Ok(Self {
             source,
@@ -137,6 +139,19 @@ impl Layer {
             .any(|file| file.settings.contains_key("evidence"))
     }
 
+    pub(super) fn responses(&self) -> Vec<Response> {
+        let mut responses = Vec::new();
+        for file in &self.files {
+            for spanned in &file.parsed.responses {
+                responses.push(Response {
+                    spec: spanned.get_ref().clone(),
+                    place: file.place(spanned.span().start),
+                });
+            }
+        }
+        responses
+    }
+
     /// Each signature, with the place where it starts.
     pub(super) fn signatures(&self) -> impl Iterator<Item = (&SignatureSpec, Place)> {
         self.files.iter().flat_map(|file| {
@@ -206,7 +221,7 @@ impl Stack {
         self.layers.iter().flat_map(|layer| &layer.files)
     }
 
-    /// Everything but the signatures, with higher layers winning key by key.
+    /// Everything but the signatures and responses, with higher layers winning key by key.
     pub(super) fn settings(&self) -> Result<RulesFile, Problem> {
         let mut merged = Table::new();
         for file in self.files() {

@@ -29,14 +29,9 @@ impl Mistake {
 
 pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
     let id = &spec.id;
-    let mut mistakes = Vec::new();
+    let mut mistakes = Vec::from_iter(in_id(id));
+    mistakes.extend(in_labels(&spec.labels));
     let mut add = |near: &str, message| mistakes.push(Mistake::new(near, message));
-    if !regex!("^[A-Za-z0-9_.-]+$").is_match(id) || id.contains("--") {
-        add(
-            id,
-            format!("`{id}` is no id; use letters, digits and single hyphens"),
-        );
-    }
     if spec.any.is_empty() && spec.all.is_empty() {
         add(
             id,
@@ -57,14 +52,6 @@ pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
             format!("`{fixed}` is no version; write it like \"3.11.119\""),
         );
     }
-    for label in &spec.labels {
-        if label.is_empty() || label.chars().count() > LONGEST_LABEL {
-            add(
-                label,
-                format!("a label has 1 to {LONGEST_LABEL} characters"),
-            );
-        }
-    }
     for link in &spec.links {
         let url = link.url();
         if !url.starts_with("http") || url.contains([' ', '<', '>']) {
@@ -79,6 +66,30 @@ pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
     }
     for conditions in spec.conditions() {
         mistakes.extend(in_conditions(conditions, fields));
+    }
+    mistakes
+}
+
+/// An id stands in markers, which are HTML comments.
+pub fn in_id(id: &str) -> Option<Mistake> {
+    if regex!("^[A-Za-z0-9_.-]+$").is_match(id) && !id.contains("--") {
+        return None;
+    }
+    Some(Mistake::new(
+        id,
+        format!("`{id}` is no id; use letters, digits and single hyphens"),
+    ))
+}
+
+pub fn in_labels<'a>(labels: impl IntoIterator<Item = &'a String>) -> Vec<Mistake> {
+    let mut mistakes = Vec::new();
+    for label in labels {
+        if label.is_empty() || label.chars().count() > LONGEST_LABEL {
+            mistakes.push(Mistake::new(
+                label,
+                format!("a label has 1 to {LONGEST_LABEL} characters"),
+            ));
+        }
     }
     mistakes
 }

@@ -10,6 +10,7 @@ mod mistakes;
 pub mod objects;
 pub mod policy;
 pub mod problem;
+pub mod responses;
 pub mod schema;
 pub mod version;
 
@@ -25,6 +26,7 @@ use self::{
     objects::Check,
     policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
     problem::Place,
+    responses::{Response, ResponseSpec},
     schema::{EvidenceSpec, FieldSpec, Role, SignatureSpec, Wording},
 };
 pub use crate::matching::sieve::ProbeId;
@@ -196,6 +198,7 @@ pub struct Rules {
     /// Changes with the rules' text; scans are cached under it.
     pub digest: String,
     pub signatures: Vec<Signature>,
+    pub responses: Vec<Response>,
     pub fields: Vec<Field>,
     pub secrets: Vec<Secret>,
     /// Whether a report must show a sign of the pack's subject to get anything from it.
@@ -323,6 +326,10 @@ impl Rules {
         self.signatures
             .iter()
             .find(|signature| signature.spec.id == id)
+    }
+
+    pub fn responses(&self) -> impl Iterator<Item = &ResponseSpec> {
+        self.responses.iter().map(|response| &response.spec)
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {

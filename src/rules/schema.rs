@@ -10,6 +10,7 @@ use super::{
     errors::SignSpec,
     objects::CheckSpec,
     policy::{Commands, Duplicates, LabelStyle, Sweep, Triage},
+    responses::ResponseSpec,
 };
 use crate::matching::pattern::PatternSpec;
 use crate::text::words::Words;
@@ -31,6 +32,7 @@ pub struct RulesFile {
     pub unhealthy: IndexMap<String, CheckSpec>,
     pub evidence: Vec<EvidenceSpec>,
     pub signatures: Vec<Spanned<SignatureSpec>>,
+    pub responses: Vec<Spanned<ResponseSpec>>,
     pub labels: IndexMap<String, LabelStyle>,
     pub triage: Triage,
     pub duplicates: Duplicates,
@@ -271,6 +273,8 @@ impl FieldSpec {
 #[serde(default, deny_unknown_fields)]
 pub struct ValueSpec {
     pub aliases: Vec<String>,
+    /// Stands in for the field's label.
+    pub label: Option<String>,
     /// The value's name is an everyday word, so it counts only as the answer to a heading.
     pub common_word: bool,
     /// Questions that are asked only of this value's users.

@@ -100,6 +100,10 @@ impl Words {
         occurrences
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.phrases.iter().all(|phrase| phrase.trim().is_empty())
+    }
+
     pub fn any_in(&self, text: &str) -> bool {
         !self.find(text).is_empty()
     }

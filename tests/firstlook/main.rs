@@ -17,6 +17,7 @@ mod maintainers;
 mod manners;
 mod operating;
 mod properties;
+mod responses;
 mod rules;
 mod secrets;
 mod support;
