@@ -138,6 +138,8 @@ impl AsRef<str> for Named {
 #[serde(default)]
 pub struct Reactions {
     pub total_count: u32,
+    #[serde(rename = "+1")]
+    pub upvotes: u32,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -254,6 +256,23 @@ impl Issue {
         self.sub_issues_summary
             .as_ref()
             .is_some_and(|summary| summary.completed < summary.total)
+    }
+
+    pub fn upvotes(&self) -> u32 {
+        self.reactions
+            .as_ref()
+            .map_or(0, |reactions| reactions.upvotes)
+    }
+
+    pub fn has_type_among(&self, types: &[String]) -> bool {
+        self.kind
+            .as_ref()
+            .is_some_and(|kind| has_name(types, &kind.name))
+    }
+
+    /// A file may give no dates.
+    pub fn is_dated(&self) -> bool {
+        self.created_at != Timestamp::UNIX_EPOCH
     }
 
     /// The number of the issue that it is a sub-issue of.

@@ -10,8 +10,8 @@ mod thread;
 pub use self::{
     ending::{Closing, Ending},
     issue::{
-        CloseReason, Comment, Comments, Event, Issue, Named, PostId, User, WORKFLOW_LOGIN,
-        is_insider,
+        CloseReason, Comment, Comments, Event, Issue, Named, PostId, Reactions, User,
+        WORKFLOW_LOGIN, is_insider,
     },
     source::{Access, Repository, Source, SourceId},
     thread::{Activity, Answer, BodyEdit, Thread, ThreadPost},

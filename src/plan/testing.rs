@@ -73,6 +73,11 @@ impl Case {
         self
     }
 
+    pub fn with_issue(mut self, change: impl FnOnce(&mut Issue)) -> Self {
+        change(&mut self.thread.issue);
+        self
+    }
+
     pub fn opened_by(mut self, login: &str) -> Self {
         self.thread.issue.user = User::named(login);
         self

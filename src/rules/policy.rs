@@ -156,6 +156,8 @@ pub struct Sweep {
     pub stale_days: i32,
     pub rotten_days: i32,
     pub close_days: i32,
+    /// Other days for the issues with a label. The first label that an issue has counts.
+    pub by_label: IndexMap<String, SweepDays>,
     pub stale_label: String,
     pub rotten_label: String,
     pub close_label: Option<String>,
@@ -172,6 +174,10 @@ pub struct Sweep {
     pub only_assigned: bool,
     pub exempt_labels: Vec<String>,
     pub exempt_from_closing: Vec<String>,
+    /// An issue with so many 👍 is spared. 0 spares none.
+    pub exempt_upvotes: u32,
+    pub exempt_types: Vec<String>,
+    pub exempt_authors: Vec<String>,
     pub exempt_all_assignees: bool,
     pub exempt_assignees: Vec<String>,
     pub exempt_all_milestones: bool,
@@ -180,6 +186,14 @@ pub struct Sweep {
     pub add_on_revival: Vec<String>,
     pub remove_on_revival: Vec<String>,
     pub remove_on_stale: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SweepDays {
+    pub stale_days: Option<i32>,
+    pub rotten_days: Option<i32>,
+    pub close_days: Option<i32>,
 }
 
 impl Default for Sweep {
@@ -191,6 +205,7 @@ impl Default for Sweep {
             stale_days: 90,
             rotten_days: 30,
             close_days: 30,
+            by_label: IndexMap::new(),
             stale_label: "lifecycle/stale".into(),
             rotten_label: "lifecycle/rotten".into(),
             close_label: None,
@@ -216,6 +231,9 @@ impl Default for Sweep {
                 "priority/important-soon",
                 "priority/important-longterm",
             ]),
+            exempt_upvotes: 10,
+            exempt_types: Vec::new(),
+            exempt_authors: Vec::new(),
             exempt_all_assignees: true,
             exempt_assignees: Vec::new(),
             exempt_all_milestones: true,

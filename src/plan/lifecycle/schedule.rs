@@ -32,11 +32,16 @@ pub fn label_of(step: SweepStep, sweep: &Sweep) -> Option<&str> {
 }
 
 /// The quiet days before a step, or `None` if the rules leave the step out.
-pub fn days_before(step: SweepStep, sweep: &Sweep) -> Option<u32> {
+pub fn days_before(step: SweepStep, issue: &Issue, sweep: &Sweep) -> Option<u32> {
+    let for_label = sweep
+        .by_label
+        .iter()
+        .find(|(label, _)| issue.has_label(label));
+    let own = for_label.map(|(_, days)| *days).unwrap_or_default();
     let days = match step {
-        SweepStep::Stale => sweep.stale_days,
-        SweepStep::Rotten => sweep.rotten_days,
-        SweepStep::Close => sweep.close_days,
+        SweepStep::Stale => own.stale_days.unwrap_or(sweep.stale_days),
+        SweepStep::Rotten => own.rotten_days.unwrap_or(sweep.rotten_days),
+        SweepStep::Close => own.close_days.unwrap_or(sweep.close_days),
     };
     u32::try_from(days).ok()
 }
@@ -51,7 +56,7 @@ pub fn next_step(issue: &Issue, sweep: &Sweep) -> Option<SweepStep> {
     steps_ahead
         .iter()
         .copied()
-        .find(|&step| days_before(step, sweep).is_some())
+        .find(|&step| days_before(step, issue, sweep).is_some())
 }
 
 /// What an issue's quiet days are counted from.
@@ -80,7 +85,7 @@ impl Clock {
 
     pub fn next_due(&self, issue: &Issue, sweep: &Sweep) -> Option<Due> {
         let step = next_step(issue, sweep)?;
-        let wait = SignedDuration::from_hours(24 * i64::from(days_before(step, sweep)?));
+        let wait = SignedDuration::from_hours(24 * i64::from(days_before(step, issue, sweep)?));
         let at = self
             .quiet_since(issue, sweep)
             .checked_add(wait)
@@ -135,6 +140,12 @@ pub fn exemption(issue: &Issue, sweep: &Sweep) -> Option<String> {
         "locked"
     } else if issue.has_label(FROZEN) {
         "frozen"
+    } else if sweep.exempt_upvotes > 0 && issue.upvotes() >= sweep.exempt_upvotes {
+        "many people have given it a 👍"
+    } else if issue.has_type_among(&sweep.exempt_types) {
+        "its type is exempt"
+    } else if has_name(&sweep.exempt_authors, &issue.user.login) {
+        "its author is exempt"
     } else if has_exempt_assignee(issue, sweep) {
         "assigned"
     } else if has_exempt_milestone(issue, sweep) {
@@ -165,11 +176,7 @@ fn passes_filters(issue: &Issue, sweep: &Sweep) -> bool {
     let has = |label: &String| issue.has_label(label);
     let has_labels = sweep.only_labels.iter().all(has)
         && (sweep.any_of_labels.is_empty() || sweep.any_of_labels.iter().any(has));
-    let has_type = sweep.only_types.is_empty()
-        || issue
-            .kind
-            .as_ref()
-            .is_some_and(|kind| has_name(&sweep.only_types, &kind.name));
+    let has_type = sweep.only_types.is_empty() || issue.has_type_among(&sweep.only_types);
     let has_assignee = !sweep.only_assigned || !issue.assignees.is_empty();
     let is_new_enough = sweep
         .start_date

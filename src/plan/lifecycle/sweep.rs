@@ -10,7 +10,7 @@ use super::{
 use crate::{
     commands::{parse, table::Family},
     model::{
-        Comment, Thread,
+        Comment, Issue, Thread,
         marker::{PostKey, SweepStep},
     },
     plan::draft::Draft,
@@ -162,7 +162,7 @@ fn clock(thread: &Thread, sweep: &Sweep, handed_over: Timestamp) -> Clock {
 /// The notice goes first and is keyed by its cycle, so that a retry neither skips nor repeats it.
 fn take_step(draft: &mut Draft, step: SweepStep, quiet_since: Timestamp) {
     let sweep = &draft.rules.sweep;
-    let notice = notice(step, draft.rules);
+    let notice = notice(step, &draft.issue, draft.rules);
     if !notice.is_empty() {
         draft.post_once(
             PostKey::Notice {
@@ -186,7 +186,7 @@ fn take_step(draft: &mut Draft, step: SweepStep, quiet_since: Timestamp) {
     }
 }
 
-fn notice(step: SweepStep, rules: &Rules) -> String {
+fn notice(step: SweepStep, issue: &Issue, rules: &Rules) -> String {
     let sweep = &rules.sweep;
     let own_words = match step {
         SweepStep::Stale => &sweep.stale_message,
@@ -194,18 +194,22 @@ fn notice(step: SweepStep, rules: &Rules) -> String {
         SweepStep::Close => &sweep.close_message,
     };
     if let Some(words) = own_words {
-        return words.clone();
+        return issue.user.named_in(words);
     }
-    let days = |step| days_before(step, sweep).unwrap_or(0) as usize;
+    let days = |step| days_before(step, issue, sweep).unwrap_or(0) as usize;
     match step {
         SweepStep::Stale => format!(
             "This issue has been quiet for {}. Is it still a problem?{}",
             count(days(SweepStep::Stale), "day"),
-            outlook(days(SweepStep::Rotten) + days(SweepStep::Close), sweep)
+            outlook(
+                days(SweepStep::Rotten) + days(SweepStep::Close),
+                issue,
+                sweep
+            )
         ),
         SweepStep::Rotten => format!(
             "This issue is still quiet.{}",
-            outlook(days(SweepStep::Close), sweep)
+            outlook(days(SweepStep::Close), issue, sweep)
         ),
         SweepStep::Close => format!(
             "Closed for lack of activity. If it still happens, {}.",
@@ -215,8 +219,8 @@ fn notice(step: SweepStep, rules: &Rules) -> String {
 }
 
 /// A sentence on when the issue will be closed, if it ever will.
-fn outlook(days_left: usize, sweep: &Sweep) -> String {
-    if days_before(SweepStep::Close, sweep).is_none() {
+fn outlook(days_left: usize, issue: &Issue, sweep: &Sweep) -> String {
+    if days_before(SweepStep::Close, issue, sweep).is_none() {
         return String::new();
     }
     let remedy = if sweep.revive {
@@ -243,7 +247,10 @@ fn way_back(rules: &Rules) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::{situation::Occasion, testing::Case};
+    use crate::{
+        model::{Named, Reactions},
+        plan::{situation::Occasion, testing::Case},
+    };
 
     const STALE: &str = "lifecycle/stale";
 
@@ -318,6 +325,74 @@ mod tests {
             ),
         ] {
             assert_eq!(verdict_after(case, days), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn days_and_exemptions_can_depend_on_the_issue() {
+        let sooner = "by_label.waiting = { stale_days = 7 }";
+        let liked = |upvotes| {
+            move |issue: &mut Issue| {
+                issue.reactions = Some(Reactions {
+                    total_count: upvotes,
+                    upvotes,
+                })
+            }
+        };
+        let epic = |issue: &mut Issue| {
+            issue.kind = Some(Named {
+                name: "Epic".into(),
+            })
+        };
+        for (name, case, days, expected) in [
+            (
+                "its label's days",
+                asked(sooner).label("maint", "waiting"),
+                7,
+                "Stale is due",
+            ),
+            ("without the label", asked(sooner), 7, "not due"),
+            (
+                "nine 👍",
+                asked("").with_issue(liked(9)),
+                90,
+                "Stale is due",
+            ),
+            (
+                "ten 👍",
+                asked("").with_issue(liked(10)),
+                90,
+                "spared: many people have given it a 👍",
+            ),
+            (
+                "👍 do not count",
+                asked("exempt_upvotes = 0").with_issue(liked(10)),
+                90,
+                "Stale is due",
+            ),
+            (
+                "a type",
+                asked("exempt_types = ['epic']").with_issue(epic),
+                90,
+                "spared: its type is exempt",
+            ),
+            (
+                "an author",
+                asked("exempt_authors = ['Alice']"),
+                90,
+                "spared: its author is exempt",
+            ),
+        ] {
+            assert_eq!(verdict_after(case, days), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_notice_names_the_author_unless_the_account_is_deleted() {
+        for (login, expected) in [("alice", "Well, @alice?"), ("ghost", "Well, reporter?")] {
+            let case = asked("stale_message = 'Well, @{author}?'").opened_by(login);
+            let actions = case.after_days(90).plan(Occasion::SweepOnly).actions();
+            assert!(actions[0].body().unwrap().ends_with(expected), "{login}");
         }
     }
 
