@@ -4,31 +4,42 @@ use std::{
 };
 
 use itertools::Itertools;
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::{
     diagnosis_view::{Detail, DiagnosisView},
     exit::Exit,
     input,
+    project::{Fetched, ProjectRules, is_checkout_of, named_repository},
     setup::{Setup, block_on},
     show::{self, BOLD},
 };
 use crate::{
     diagnosis::errors,
-    engine::config::RulesInForce,
+    model::Issue,
+    rules::Rules,
     server,
     text::count,
-    tools::backtest::{self, Replayed, Summary},
+    tools::{
+        backtest::{self, Replayed},
+        backtest_summary::{LabelUse, Summary},
+        outcome::Replay,
+    },
     web::{self, Site},
 };
 
 const MOST_SIGNATURES: usize = 10;
 const ANY_FREE_PORT: &str = "127.0.0.1:0";
 
-/// Replay a history, to see what firstlook would have done
+/// Replay a history, to see what firstlook would have done. Nothing is posted
 #[derive(clap::Args)]
 pub struct Args {
-    /// Issues as JSON Lines, oldest first, plain or gzipped; `sync --export` writes one
-    file: PathBuf,
+    /// A repository, or a file of issues from `sync --export` or `gh issue list --json`
+    #[arg(value_name = "OWNER/REPO|FILE")]
+    history: PathBuf,
+    /// Show only the issues from this day on. The older ones are still searched for duplicates
+    #[arg(long, value_name = "YYYY-MM-DD", conflicts_with = "open")]
+    since: Option<Date>,
     /// Print one line of JSON for each issue
     #[arg(long)]
     json: bool,
@@ -37,43 +48,89 @@ pub struct Args {
     open: bool,
 }
 
-pub fn run(args: &Args, setup: &Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
-    let stack = setup.stack()?;
-    let issues = input::history(&args.file)?;
-    let in_force = RulesInForce::compile(stack)?;
-    let rules = &in_force.rules;
+/// What is replayed, and with which rules.
+struct Subject {
+    name: String,
+    issues: Vec<Issue>,
+    rules: ProjectRules,
+}
+
+impl Subject {
+    fn read(args: &Args, setup: Setup) -> anyhow::Result<Self> {
+        let Some(repository) = named_repository(&args.history) else {
+            return Ok(Self {
+                name: args
+                    .history
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
+                rules: ProjectRules::here(&setup)?,
+                issues: input::history(&args.history)?,
+            });
+        };
+        let mut local = None;
+        if setup.settings.rules.is_some() || is_checkout_of(&repository) {
+            local = Some(ProjectRules::here(&setup)?);
+        }
+        let fetched = block_on(Fetched::read(&repository, setup))?;
+        let rules = match local {
+            Some(local) => ProjectRules {
+                templates: fetched.templates.clone(),
+                ..local
+            },
+            None => fetched.rules()?,
+        };
+        Ok(Self {
+            name: fetched.name,
+            issues: fetched.issues,
+            rules,
+        })
+    }
+}
+
+pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     let model = setup.model()?;
+    let address = setup.settings.admin_listen.clone();
+    let Subject {
+        name,
+        issues,
+        rules,
+    } = Subject::read(args, setup)?;
+    rules.announce();
+    let mut since = Timestamp::MIN;
+    if let Some(day) = args.since {
+        anyhow::ensure!(
+            issues.iter().any(Issue::is_dated),
+            "--since needs dates, and {name} has none"
+        );
+        since = TimeZone::UTC.to_timestamp(day.into())?;
+    }
+
     if args.json {
-        backtest::replay(&issues, rules, &model, |replayed| {
+        backtest::replay(&issues, rules.reader(), &model, |replayed| {
+            if replayed.filed.record.issue.created_at < since {
+                return Ok(());
+            }
             print_json(&replayed, out)
         })?;
-    } else if args.open {
-        let name = args
-            .file
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        let records = backtest::records(&issues, rules).into();
-        block_on(serve_pages(
-            Site::File {
-                name,
-                records,
-                in_force,
-            },
-            setup,
-            out,
-        ))?;
+        return Ok(Exit::Success);
+    }
+    let replay = Replay::of(&issues, rules.reader(), &model);
+    if args.open {
+        let site = Site::of_history(name, issues, replay, rules.in_force, rules.templates);
+        block_on(serve_pages(site, address.as_deref(), out))?;
     } else {
-        print_summary(&Summary::of(&issues, rules, &model), out)?;
+        print_summary(&Summary::of(&replay, since), &rules.in_force.rules, out)?;
     }
     Ok(Exit::Success)
 }
 
 fn print_json(replayed: &Replayed, out: &mut impl Write) -> io::Result<()> {
     let preview = &replayed.filed.preview;
+    let issue = &replayed.filed.record.issue;
     let view = DiagnosisView {
-        number: Some(replayed.filed.record.issue.number),
+        number: Some(issue.number),
         diagnosis: &preview.diagnosis,
         errors: &errors::decisive(&preview.report, preview.diagnosis.rules),
         related: &replayed.related,
@@ -81,16 +138,17 @@ fn print_json(replayed: &Replayed, out: &mut impl Write) -> io::Result<()> {
         plan: &replayed.plan,
         detail: Detail::Brief,
     };
-    writeln!(out, "{}", view.json())
+    let mut json = view.json();
+    json["title"] = issue.title.as_str().into();
+    writeln!(out, "{json}")
 }
 
-async fn serve_pages(site: Site, setup: &Setup, out: &mut impl Write) -> anyhow::Result<()> {
-    let address = setup
-        .settings
-        .admin_listen
-        .as_deref()
-        .unwrap_or(ANY_FREE_PORT);
-    let listener = server::bind("pages", address).await?;
+async fn serve_pages(
+    site: Site,
+    address: Option<&str>,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let listener = server::bind("pages", address.unwrap_or(ANY_FREE_PORT)).await?;
     let url = format!("http://{}/", listener.local_addr()?);
     writeln!(out, "The pages are at {url} until Ctrl-C.")?;
     out.flush()?;
@@ -101,17 +159,35 @@ async fn serve_pages(site: Site, setup: &Setup, out: &mut impl Write) -> anyhow:
     Ok(axum::serve(listener, web::router(site, &[])).await?)
 }
 
-fn print_summary(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+fn print_summary(summary: &Summary, rules: &Rules, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "{BOLD}{}{BOLD:#}", count(summary.issues, "issue"))?;
     let shares = [
-        ("labelled", summary.labelled),
-        ("explained by a known cause", summary.explained),
-        ("with only a symptom", summary.symptom_only),
-        ("asked for more", summary.asked),
-        ("linked to an earlier issue", summary.linked),
-        ("commented on", summary.commented),
+        ("would be labelled", summary.labelled),
+        ("would get a comment", summary.commented),
     ];
     print_shares(&shares, summary.issues, out)?;
+
+    if summary.labelled > 0 {
+        let rows = summary.labels().map(|label| {
+            [
+                label.name.into(),
+                label.added.to_string(),
+                agreement(label, summary, rules),
+            ]
+        });
+        writeln!(out, "\n{BOLD}Labels{BOLD:#}")?;
+        for line in show::table(["Label", "Issues", "The maintainers agreed"], rows).lines() {
+            writeln!(out, "  {line}")?;
+        }
+    }
+    if summary.commented > 0 {
+        writeln!(out, "\n{BOLD}Comments{BOLD:#}")?;
+        let kinds = summary
+            .comments
+            .iter()
+            .map(|(kind, comments)| (kind.describe(), comments.count));
+        print_shares(&kinds.collect_vec(), summary.issues, out)?;
+    }
     if summary.marked_duplicates > 0 {
         writeln!(
             out,
@@ -130,11 +206,38 @@ fn print_summary(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "\n{BOLD}Top signatures{BOLD:#}")?;
         print_shares(&signatures, summary.issues, out)?;
     }
-    for sample in &summary.samples {
-        writeln!(out, "\n{BOLD}The comment on #{}{BOLD:#}", sample.number)?;
-        show::quoted(out, &sample.text)?;
+    let waiting = rules
+        .responses()
+        .filter(|response| response.labelled.is_some());
+    let ids = waiting.map(|response| &response.id).join(", ");
+    if !ids.is_empty() {
+        writeln!(
+            out,
+            "\nResponses to a collaborator's label are not replayed: {ids}."
+        )?;
+    }
+    for (kind, comments) in &summary.comments {
+        writeln!(
+            out,
+            "\n{BOLD}The latest comment with {}, on #{}{BOLD:#}",
+            kind.describe(),
+            comments.latest_issue
+        )?;
+        show::quoted(out, comments.latest_text)?;
     }
     Ok(())
+}
+
+fn agreement(label: &LabelUse, summary: &Summary, rules: &Rules) -> String {
+    if !summary.knows_labels {
+        "the history has no labels".into()
+    } else if !label.is_new {
+        format!("{} ({}%)", label.agreed, 100 * label.agreed / label.added)
+    } else if rules.triage.create_labels {
+        "never used here; it would be created".into()
+    } else {
+        "never used here; it is added only if it exists".into()
+    }
 }
 
 fn print_shares(parts: &[(&str, usize)], whole: usize, out: &mut impl Write) -> io::Result<()> {

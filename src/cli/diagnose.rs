@@ -12,6 +12,7 @@ use super::{
     earlier::Earlier,
     exit::{Exit, is_closed_pipe, print_error},
     input::{self, Input},
+    project::{Origin, ProjectRules},
     setup::Setup,
     show::{self, BOLD},
 };
@@ -24,9 +25,9 @@ use crate::{
     github::pacing::Priority,
     model::Issue,
     plan::{preview::Preview, situation::Occasion},
-    report::{archive, scan::Scan, secrets, template::Templates},
-    rules::Rules,
+    report::{archive, scan::Scan, secrets},
     text::clip,
+    tools::backtest::Reader,
 };
 
 /// Issues that are diagnosed together, on all cores.
@@ -92,33 +93,29 @@ pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Ex
         bail!("--apply is for live issues, such as owner/repo#12");
     }
 
-    let model = setup.model()?;
-    let history = |rules: &Rules| match &args.search.history {
-        Some(path) => Earlier::from_file(path, rules, model.clone()),
-        None => Ok(Earlier::Nothing),
+    let project = ProjectRules::here(&setup)?;
+    let has_files = !args.inputs.iter().all(is_live);
+    // A program that reads the JSON is told only of rules that it may not expect.
+    if has_files && (!args.json || matches!(project.origin, Origin::Checkout(_))) {
+        project.announce();
+    }
+    let mut files = Files {
+        args,
+        reader: project.reader(),
+        earlier: Earlier::Nothing,
     };
+    if let Some(path) = &args.search.history {
+        files.earlier = Earlier::from_file(path, project.reader(), setup.model()?)?;
+    }
     if !args.search.synced && !args.inputs.iter().any(is_live) {
-        let rules = setup.rules()?;
-        let files = Files {
-            args,
-            earlier: history(&rules)?,
-            rules: &rules,
-        };
         return diagnose_each(&args.inputs, |input| files.diagnose(input, out));
     }
+
     let runtime = tokio::runtime::Runtime::new()?;
     let engine = runtime.block_on(setup.without_new_database().engine())?;
-    let rules = &engine.configs.operators.rules;
-    let earlier = if args.search.synced {
-        runtime.block_on(Earlier::from_store(engine.clone()))?
-    } else {
-        history(rules)?
-    };
-    let files = Files {
-        args,
-        rules,
-        earlier,
-    };
+    if args.search.synced {
+        files.earlier = runtime.block_on(Earlier::from_store(engine.clone()))?;
+    }
     diagnose_each(&args.inputs, |input| match LiveIssue::parse(input) {
         Some(issue) => runtime.block_on(args.diagnose_live(&engine, &issue, out)),
         None => files.diagnose(input, out),
@@ -147,7 +144,7 @@ fn diagnose_each(
 /// Diagnoses what is on disk.
 struct Files<'a> {
     args: &'a Args,
-    rules: &'a Rules,
+    reader: Reader<'a>,
     earlier: Earlier,
 }
 
@@ -158,8 +155,8 @@ impl Files<'_> {
         issue: &Issue,
         attachment: Option<Scan>,
     ) -> anyhow::Result<Vec<u8>> {
-        let rules = self.rules;
-        let preview = Preview::new(issue, attachment, rules, &Templates::default());
+        let Reader { rules, templates } = self.reader;
+        let preview = Preview::new(issue, attachment, rules, templates);
         let related = self.earlier.search(issue, &preview)?;
         let number = if issue.number == 0 {
             None
@@ -191,7 +188,7 @@ impl Files<'_> {
     }
 
     fn diagnose(&self, input: &str, out: &mut impl Write) -> anyhow::Result<()> {
-        let rules = self.rules;
+        let rules = self.reader.rules;
         let path = Path::new(input);
         // "." and "logs/.." have a name only in their full form.
         let full_path = path.canonicalize().unwrap_or(path.into());

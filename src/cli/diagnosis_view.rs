@@ -302,7 +302,11 @@ impl DiagnosisView<'_> {
         };
         rows.push(PrintedRow::new(DIM, "labels", labels));
         if plan.comment.is_none() {
-            rows.push(PrintedRow::new(DIM, "comment", "none"));
+            let text = match self.detail {
+                Detail::Brief => "none".into(),
+                Detail::Explained => format!("none, because {}", diagnosis.reason_for_silence()),
+            };
+            rows.push(PrintedRow::new(DIM, "comment", text));
         }
         rows
     }

@@ -6,22 +6,15 @@ use std::{
 };
 
 use anyhow::ensure;
-use jiff::Timestamp;
 use tokio::runtime::Handle;
 
 use super::input;
 use crate::{
-    duplicates::{
-        model::Model,
-        query::{History, Relation},
-        related::Related,
-    },
+    duplicates::{model::Model, query::History, related::Related},
     engine::Engine,
-    history::IssueRecord,
     model::Issue,
     plan::preview::Preview,
-    rules::Rules,
-    tools::backtest,
+    tools::backtest::{self, Reader},
 };
 
 pub enum Earlier {
@@ -39,10 +32,10 @@ pub enum Earlier {
 }
 
 impl Earlier {
-    pub fn from_file(path: &Path, rules: &Rules, model: Model) -> anyhow::Result<Self> {
+    pub fn from_file(path: &Path, reader: Reader, model: Model) -> anyhow::Result<Self> {
         let issues = input::history(path)?;
         ensure!(!issues.is_empty(), "{} holds no issue", path.display());
-        let history = Box::new(Mutex::new(backtest::history_of(&issues, rules)));
+        let history = Box::new(Mutex::new(backtest::history_of(&issues, reader)));
         Ok(Self::File { history, model })
     }
 
@@ -72,33 +65,23 @@ impl Earlier {
     }
 
     pub fn search(&self, issue: &Issue, preview: &Preview) -> anyhow::Result<Vec<Related>> {
-        // A report without a date is taken to be filed now.
-        let is_undated = issue.created_at == Timestamp::UNIX_EPOCH;
-        let record = || {
-            let mut record = IssueRecord::new(issue, &preview.report, &preview.diagnosis);
-            if is_undated {
-                record.issue.created_at = Timestamp::now();
-            }
-            record
-        };
         match self {
             Self::Nothing => Ok(Vec::new()),
             Self::File { history, model } => {
-                let record = record();
-                let query = record.query(&preview.diagnosis, model, Timestamp::now().as_second());
                 let mut history = history.lock().expect("never poisoned");
-                Ok(query.search(&mut history, Relation::Own, |other| {
-                    is_undated || other.is_before(&query.entry)
-                }))
+                Ok(backtest::search(&mut history, issue, preview, model))
             }
             Self::Synced {
                 engine, runtime, ..
-            } => runtime.block_on(
-                engine
-                    .triager
-                    .references
-                    .find_anywhere(&record(), &preview.diagnosis),
-            ),
+            } => {
+                let record = backtest::filed_now(issue, preview);
+                runtime.block_on(
+                    engine
+                        .triager
+                        .references
+                        .find_anywhere(&record, &preview.diagnosis),
+                )
+            }
         }
     }
 }

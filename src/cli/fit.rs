@@ -2,7 +2,7 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::Context;
 
-use super::{exit::Exit, input, setup::Setup};
+use super::{exit::Exit, input, project::ProjectRules, setup::Setup};
 use crate::{duplicates::fit::fit, tools::backtest};
 
 /// Fit the duplicate search's weights to histories, and print them for FIRSTLOOK_WEIGHTS
@@ -14,10 +14,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, setup: &Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
-    let rules = setup.rules()?;
+    let rules = ProjectRules::here(setup)?;
+    rules.announce();
     let mut examples = Vec::new();
     for file in &args.files {
-        examples.extend(backtest::examples(&input::history(file)?, &rules));
+        examples.extend(backtest::examples(&input::history(file)?, rules.reader()));
     }
     let model = fit(&examples)
         .context("there is nothing to learn from: no issue has an earlier, similar one as its `duplicate_of`")?;

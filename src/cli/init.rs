@@ -1,75 +1,58 @@
 use std::{
-    io::{self, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, ensure};
-use itertools::Itertools;
+use anyhow::{Context, ensure};
 
-use super::{exit::Exit, setup::read};
-use crate::{
-    report::template::{FOLDER, SINGLE_FILES, Templates},
-    tools::init,
+use super::{
+    exit::Exit,
+    input,
+    project::{Fetched, named_repository, templates_in},
+    setup::{Setup, block_on},
 };
+use crate::{report::template::FOLDER, tools::init};
 
-/// Print starter rules from a checkout's issue forms and templates
+/// Print starter rules from a project's issue templates and its history
 #[derive(clap::Args)]
 pub struct Args {
-    /// The checkout
-    #[arg(default_value = ".")]
-    path: PathBuf,
+    /// A checkout, or a repository whose templates and history are fetched
+    #[arg(default_value = ".", value_name = "PATH|OWNER/REPO")]
+    project: PathBuf,
+    /// Learn the maintainers' labelling from these issues
+    #[arg(long, value_name = "FILE.jsonl")]
+    history: Option<PathBuf>,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> anyhow::Result<Exit> {
-    let shown_path = args.path.display();
-    let root = args
-        .path
+pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
+    let rules = match named_repository(&args.project) {
+        Some(name) if args.history.is_none() => {
+            block_on(Fetched::read(&name, setup))?.starter_rules()
+        }
+        _ => for_checkout(&args.project, args.history.as_deref())?,
+    };
+    write!(out, "{rules}")?;
+    Ok(Exit::Success)
+}
+
+fn for_checkout(path: &Path, history: Option<&Path>) -> anyhow::Result<String> {
+    let shown_path = path.display();
+    let root = path
         .canonicalize()
         .with_context(|| format!("cannot read {shown_path}"))?;
     ensure!(
         root.is_dir(),
         "{shown_path} is a file; name the checkout's folder"
     );
-    let files = template_files(&root)?;
-    if files.is_empty() {
+    let templates = templates_in(&root)?;
+    if templates.text.is_empty() {
         tracing::warn!("{shown_path} has no {FOLDER}, so these rules define no fields");
     }
-
-    let mut templates = Templates::default();
-    let mut texts = String::new();
-    for file in files.iter().filter(|file| file.is_file()) {
-        let text = read(file)?;
-        templates
-            .add(&file.to_string_lossy(), &text)
-            .map_err(|reason| anyhow!("{} is no issue form: {reason}", file.display()))?;
-        texts += &text;
+    let mut issues = Vec::new();
+    if let Some(history) = history {
+        issues = input::history(history)?;
+        ensure!(!issues.is_empty(), "{} holds no issue", history.display());
     }
     let project = root.file_name().unwrap_or_default().to_string_lossy();
-    write!(
-        out,
-        "{}",
-        init::rules(&templates.questions, &texts, &project)
-    )?;
-    Ok(Exit::Success)
-}
-
-fn template_files(root: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut places = Vec::new();
-    for name in SINGLE_FILES.into_iter().chain([FOLDER]) {
-        places.extend(root.join(name).canonicalize());
-        places.extend(root.join(name.to_lowercase()).canonicalize());
-    }
-    let mut files = Vec::new();
-    for place in places.into_iter().unique() {
-        if place.is_dir() {
-            let entries: Vec<PathBuf> = place
-                .read_dir()?
-                .map_ok(|entry| entry.path())
-                .try_collect()?;
-            files.extend(entries.into_iter().sorted());
-        } else {
-            files.push(place);
-        }
-    }
-    Ok(files)
+    Ok(init::rules(&templates, &issues, &project))
 }

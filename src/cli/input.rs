@@ -10,6 +10,7 @@ use anyhow::{Context, bail};
 use regex::regex;
 use serde_json::Value;
 
+use super::gh_export;
 use crate::{
     model::Issue,
     report::{
@@ -151,9 +152,10 @@ fn issues_in(file: PeekedFile, path: &Path) -> anyhow::Result<Vec<Issue>> {
     parse(path, &json)
 }
 
-/// The same as a history: without pull requests, and with a number for each issue.
+/// The same as a history: oldest first, without pull requests, and with a number for each issue.
 pub fn history(path: &Path) -> anyhow::Result<Vec<Issue>> {
     let mut history = issues(path)?;
+    put_oldest_first(&mut history);
     for (position, issue) in (1..).zip(&mut history) {
         if issue.number == 0 {
             issue.number = position;
@@ -161,6 +163,20 @@ pub fn history(path: &Path) -> anyhow::Result<Vec<Issue>> {
     }
     history.retain(|issue| !issue.is_pull_request());
     Ok(history)
+}
+
+fn put_oldest_first(issues: &mut [Issue]) {
+    // A transferred issue has a new number and its old date, so either order will do.
+    let is_by_number = issues.is_sorted_by(|a, b| a.number < b.number);
+    let has_dates = issues.iter().all(Issue::is_dated);
+    if is_by_number || (has_dates && issues.is_sorted_by_key(|issue| issue.created_at)) {
+        return;
+    }
+    if has_dates {
+        issues.sort_by_key(|issue| (issue.created_at, issue.number));
+    } else if issues.iter().all(|issue| issue.number != 0) {
+        issues.sort_by_key(|issue| issue.number);
+    }
 }
 
 fn parse(path: &Path, json: &str) -> anyhow::Result<Vec<Issue>> {
@@ -182,10 +198,11 @@ fn parse(path: &Path, json: &str) -> anyhow::Result<Vec<Issue>> {
             Value::Array(listed) => listed,
             one => vec![one],
         };
-        for value in listed {
+        for mut value in listed {
             if !is_issue(&value) {
                 bail!("{}: an issue needs a `title` or a `body`", place());
             }
+            gh_export::to_rest(&mut value);
             issues.push(serde_path_to_error::deserialize(value).with_context(|| {
                 format!("{}: this is not an issue in GitHub's REST shape", place())
             })?);

@@ -10,7 +10,9 @@ use crate::{
     store::{Columns, Selection},
     text::{clip, quote::code},
     tools::{
-        overview::{Overview, RECENT_WEEKS},
+        backtest::Reader,
+        outcome::Replay,
+        overview::{self, Overview, Period, RECENT_WEEKS, USUAL_WEEKS},
         suggest,
     },
 };
@@ -51,7 +53,18 @@ pub async fn of_history(engine: &Engine, source: &Source) -> anyhow::Result<Stri
         .store
         .history(source.id, Selection::All, Columns::WithBody)
         .await?;
-    let overview = Overview::of(&records, &config.rules, Timestamp::now());
+    let period = Period {
+        end: Timestamp::now(),
+        weeks: Some(USUAL_WEEKS),
+    };
+    let mut overview = Overview::of(&records, &config.rules, period);
+    // This list has no other page, so it leaves out nobody for having waited too long.
+    overview.waiting = overview::waiting(&records);
+    let reader = Reader {
+        rules: &config.rules,
+        templates: &config.templates,
+    };
+    let replay = Replay::of_stored(&records, reader, engine.model());
     let suggestions = suggest::for_history(&records, &config.rules, &config.templates);
     let unexplained = suggestions.iter().take(MOST_LISTED).map(|suggestion| {
         format!(
@@ -61,10 +74,32 @@ pub async fn of_history(engine: &Engine, source: &Source) -> anyhow::Result<Stri
         )
     });
     Ok(format!(
-        "{}{}\n",
+        "{}{}{}\n",
         overview_sections(&overview),
+        section(
+            "Likely duplicates, too weak to post",
+            likely_duplicates(&replay)
+        ),
         section("Unexplained", unexplained)
     ))
+}
+
+/// Of the open issues, the newest first.
+fn likely_duplicates(replay: &Replay) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (record, outcome) in replay.records.iter().zip(&replay.outcomes).rev() {
+        if let Some(original) = outcome.likely_original
+            && record.closed_at().is_none()
+            && lines.len() < MOST_LISTED
+        {
+            let title = code(&clip(&record.issue.title, LONGEST_TITLE));
+            lines.push(format!(
+                "#{} {title} may repeat #{original}",
+                record.issue.number
+            ));
+        }
+    }
+    lines
 }
 
 fn overview_sections(overview: &Overview) -> String {

@@ -8,10 +8,12 @@ mod doctor;
 mod earlier;
 mod exit;
 mod fit;
+mod gh_export;
 mod init;
 mod input;
 mod job_summary;
 mod parked;
+mod project;
 mod rules;
 mod serve;
 mod setup;
@@ -104,11 +106,11 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Diagnose(args) => diagnose::run(&args, setup, out),
         Command::Serve(args) => block_on(serve::run(args, setup)),
         Command::Action(args) => block_on(action::run(args, setup)),
-        Command::Backtest(args) => backtest::run(&args, &setup, out),
+        Command::Backtest(args) => backtest::run(&args, setup, out),
         Command::Sync(args) => block_on(sync::run(args, setup, out)),
         Command::Sweep(args) => block_on(sweep::run(args, setup, out)),
         Command::Rules(command) => rules::run(command, setup, out),
-        Command::Init(args) => init::run(&args, out),
+        Command::Init(args) => init::run(&args, setup, out),
         Command::Doctor => block_on(doctor::run(setup, out)),
         Command::Parked(args) => block_on(parked::run(args, setup, out)),
         Command::Fit(args) => fit::run(&args, &setup, out),

@@ -3,9 +3,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
+
 use super::{
     exit::Exit,
     input,
+    project::{ProjectRules, checkouts_rules},
     setup::{self, Setup, block_on, repository_name},
     show::{self, BAD, GOOD},
     tell,
@@ -13,7 +16,7 @@ use super::{
 use crate::{
     diagnosis::examples,
     report::{secrets, template::Templates},
-    rules::{REPOSITORY_FILE, Rules, problem::Problems},
+    rules::{Rules, problem::Problems},
     store::{Columns, Selection},
     text::count,
     tools::{
@@ -21,6 +24,8 @@ use crate::{
         suggest::suggest,
     },
 };
+
+const MOST_NAMED_ISSUES: usize = 3;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -61,23 +66,35 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
         } => {
             setup.settings.rules = file.or(setup.settings.rules);
             // In a checkout, its own rules are in force too.
-            if setup.settings.rules.is_none() && Path::new(REPOSITORY_FILE).exists() {
+            if setup.settings.rules.is_none()
+                && let Some(own) = checkouts_rules()
+            {
                 check(&setup, out)?;
-                setup.settings.rules = Some(REPOSITORY_FILE.into());
+                setup.settings.rules = Some(own);
             }
             let Some(rules) = check(&setup, out)? else {
                 return Ok(Exit::Failure);
             };
             if let Some(history) = against {
                 let before = Rules::compile(&setup::stack(base.as_deref())?)?;
-                print_changes(&history, &before, &rules, out)?;
+                let templates = ProjectRules::here(&setup)?.templates;
+                match &base {
+                    Some(path) => writeln!(out, "Compared with {}.", path.display())?,
+                    None => writeln!(
+                        out,
+                        "Compared with the built-in pack; --base names other rules."
+                    )?,
+                }
+                print_changes(&history, &before, &rules, &templates, out)?;
             }
         }
         Command::Suggest { file, json } => {
+            let rules = ProjectRules::here(&setup)?;
+            rules.announce();
             let suggestions = suggest(
                 &input::history(&file)?,
-                &setup.rules()?,
-                &Templates::default(),
+                &rules.in_force.rules,
+                &rules.templates,
             );
             if suggestions.is_empty() && !json {
                 writeln!(out, "# No error line recurs in the unexplained issues.")?;
@@ -144,34 +161,54 @@ fn print_changes(
     history: &Path,
     before: &Rules,
     after: &Rules,
+    templates: &Templates,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
     let issues = input::history(history)?;
-    let changes = changes::between(before, after, &issues);
+    let changes = changes::between(before, after, templates, &issues);
     let count_of = |kind| changes.iter().filter(|change| change.kind == kind).count();
-    let rows = changes.iter().map(|change| {
+    let rows = changes::grouped(&changes).into_iter().map(|group| {
+        let first = group[0];
+        let newest = group.iter().rev().take(MOST_NAMED_ISSUES);
         [
-            format!("#{}", change.issue.number),
-            change.kind.name().into(),
-            change.before.clone(),
-            change.after.clone(),
-            show::title_cell(&secrets::scrubbed(&change.issue.title, after)),
+            first.kind.name().into(),
+            first.before.clone(),
+            first.after.clone(),
+            group.len().to_string(),
+            newest
+                .map(|change| format!("#{}", change.issue.number))
+                .join(" "),
+            show::title_cell(&secrets::scrubbed(
+                &group[group.len() - 1].issue.title,
+                after,
+            )),
         ]
     });
     if !changes.is_empty() {
+        let header = [
+            "Change",
+            "Before",
+            "After",
+            "Issues",
+            "The newest",
+            "Its title",
+        ];
         writeln!(
             out,
-            "\n{}\n",
-            show::table(["Issue", "Change", "Before", "After", "Title"], rows)
+            "
+{}
+",
+            show::table(header, rows)
         )?;
     }
     writeln!(
         out,
-        "Of {}: {} gained, {} lost, {} changed, {} with other fields.",
+        "Of {}: {} gained, {} lost, {} changed, {} with other responses, {} with other fields.",
         count(issues.len(), "issue"),
         count_of(ChangeKind::Gained),
         count_of(ChangeKind::Lost),
         count_of(ChangeKind::Changed),
+        count_of(ChangeKind::Responses),
         count_of(ChangeKind::Fields),
     )?;
     Ok(())

@@ -75,6 +75,21 @@ impl Setup {
         Ok(Arc::new(engine))
     }
 
+    /// For a command that fetches a history to try things on. It is kept in the user's cache, so that a later
+    /// run resumes and the working folder stays clean.
+    pub fn with_cache_database(mut self) -> anyhow::Result<Self> {
+        if self.settings.database_url.is_none() {
+            let folder = dirs::cache_dir()
+                .context("there is no home folder for a cache; set FIRSTLOOK_DATABASE_URL")?
+                .join("firstlook");
+            std::fs::create_dir_all(&folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
+            self.settings.database_url =
+                Some(format!("sqlite://{}", folder.join(DEFAULT_DATABASE).display()).into());
+        }
+        Ok(self)
+    }
+
     /// For a command that can use a database but should not leave one behind.
     pub fn without_new_database(mut self) -> Self {
         if !Path::new(DEFAULT_DATABASE).exists() {

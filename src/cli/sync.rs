@@ -15,7 +15,7 @@ use super::{
 use crate::{
     engine::Engine,
     jobs::sync_now,
-    model::Source,
+    model::{Issue, Source},
     store::{Columns, Selection},
     text::count,
 };
@@ -104,17 +104,24 @@ pub async fn sync(engine: &Engine, source: &Source) -> anyhow::Result<usize> {
     Ok(sync_now::sync(&engine.syncer, source, show).await?.len())
 }
 
-async fn export(engine: &Engine, source: &Source, path: &Path) -> anyhow::Result<usize> {
-    let mut records = engine
+/// The stored history, oldest first, as a file would hold it.
+pub async fn exported(engine: &Engine, source: &Source) -> anyhow::Result<Vec<Issue>> {
+    let mut issues = engine
         .store
-        .history(source.id, Selection::All, Columns::WithBody)
+        .pick_history(source.id, Selection::All, Columns::WithBody, |_, record| {
+            Some(record.exported())
+        })
         .await?;
-    records.sort_by_key(|record| (record.issue.created_at, record.issue.number));
-    let written = records.len();
+    issues.sort_by_key(|issue| (issue.created_at, issue.number));
+    Ok(issues)
+}
+
+async fn export(engine: &Engine, source: &Source, path: &Path) -> anyhow::Result<usize> {
+    let issues = exported(engine, source).await?;
     let mut file = BufWriter::new(File::create(path)?);
-    for record in records {
-        writeln!(file, "{}", serde_json::to_string(&record.exported())?)?;
+    for issue in &issues {
+        writeln!(file, "{}", serde_json::to_string(issue)?)?;
     }
     file.flush()?;
-    Ok(written)
+    Ok(issues.len())
 }

@@ -58,10 +58,15 @@ pub fn is_left_empty(report: &Report, heading: &str, wording: &Wording) -> bool 
         .iter()
         .any(|section| **section == headings[0]);
     let mut lines = report.posts.iter().flat_map(|post| &post.lines);
-    let is_answered = lines.any(|line| {
-        line.answer_to(&headings)
-            .is_some_and(|text| says_something(text, wording))
-    });
+    let is_answer = |text: &str| {
+        !is_blank(text)
+            && !wording
+                .non_answers
+                .removed_from(text)
+                .trim_matches(|c: char| !c.is_alphanumeric())
+                .is_empty()
+    };
+    let is_answered = lines.any(|line| line.answer_to(&headings).is_some_and(is_answer));
     has_any(report.body(), &headings) && !has_parts && !is_answered
 }
 
@@ -95,7 +100,10 @@ fn says_something(text: &str, wording: &Wording) -> bool {
         let phrase = &text[found.place.clone()];
         phrase.contains(' ') || key(phrase) == key(text)
     });
-    let is_unanswered =
-        regex!(r"^\s*(?:\$ .*version|<[^<>=]*>|[0-9]+\.|.*:\**)?\s*$").is_match(text);
-    !is_prompt && !is_unanswered
+    !is_prompt && !is_blank(text)
+}
+
+/// Whether a line only holds the place of an answer.
+fn is_blank(text: &str) -> bool {
+    regex!(r"^\s*(?:\$ .*version|<[^<>=:]*>|[0-9]+\.|.*:\**)?\s*$").is_match(text)
 }

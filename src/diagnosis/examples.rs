@@ -8,7 +8,12 @@ use super::{
 };
 use crate::{
     report::{Report, template::Templates},
-    rules::{Rules, Signature, problem::Problem, responses::Response, version::VersionRange},
+    rules::{
+        Rules, Signature,
+        problem::{Place, Problem},
+        responses::Response,
+        version::VersionRange,
+    },
     text::clip,
 };
 
@@ -20,11 +25,28 @@ const ORDINARY: [&str; 2] = [
 const LONGEST_SHOWN_EXAMPLE: usize = 60;
 
 pub fn check(rules: &Rules) -> Vec<Problem> {
+    check_where(rules, |_| true)
+}
+
+/// The same for the rules of one file.
+pub fn check_file(rules: &Rules, name: &str) -> Vec<Problem> {
+    check_where(rules, |place| place.source.name == name)
+}
+
+fn check_where(rules: &Rules, is_wanted: impl Fn(&Place) -> bool) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for signature in &rules.signatures {
+    for signature in rules
+        .signatures
+        .iter()
+        .filter(|signature| is_wanted(&signature.place))
+    {
         problems.extend(check_signature(signature, rules));
     }
-    for response in &rules.responses {
+    for response in rules
+        .responses
+        .iter()
+        .filter(|response| is_wanted(&response.place))
+    {
         problems.extend(check_response(response, rules));
     }
     problems

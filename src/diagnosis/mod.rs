@@ -144,6 +144,19 @@ impl<'r> Diagnosis<'r> {
         self.postable_findings().next()
     }
 
+    /// Why the report gets no comment, should it get none.
+    pub fn reason_for_silence(&self) -> &'static str {
+        if self.lead().is_some() {
+            "the rules or the report's author rule out a comment"
+        } else if !self.on_subject && !self.findings.is_empty() {
+            "the report is not on the pack's subject, so nothing from the pack is posted"
+        } else if self.is_failure {
+            "no signature or reply fits, no earlier issue is close enough, and the rules ask for nothing that it lacks"
+        } else {
+            "no signature or reply fits, no earlier issue is close enough, and it does not read as a failure report"
+        }
+    }
+
     /// The leading finding, unless it is only a symptom.
     pub fn cause(&self) -> Option<&Finding<'r>> {
         self.lead()

@@ -49,6 +49,10 @@ pub struct Engine {
 }
 
 impl Engine {
+    pub fn model(&self) -> &Model {
+        &self.triager.references.model
+    }
+
     /// `stack` holds the operator's rules, on which each repository's are laid.
     pub async fn new(settings: &Settings, stack: Stack, model: Model) -> anyhow::Result<Self> {
         let operators_rules = config::RulesInForce::compile(stack)?;

@@ -232,6 +232,21 @@ responses = [
                 issue("Slow", "### Steps\n#### First\nPrint a page."),
                 vec![],
             ),
+            (
+                "under the reporter's heading",
+                issue("Slow", "### Steps\n## My way\nPrint a page."),
+                vec![],
+            ),
+            (
+                "a link",
+                issue("Slow", "### Steps\n<https://example.com/repro>"),
+                vec![],
+            ),
+            (
+                "a sentence",
+                issue("Slow", "### Steps\nI print, and get no response from it."),
+                vec![],
+            ),
             ("no such section", issue("Slow", "Hello"), vec![]),
             (
                 "by a maintainer",

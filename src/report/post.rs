@@ -108,7 +108,7 @@ pub struct Post {
     /// Without blank lines, headings or the template's words.
     pub lines: Vec<Line>,
     pub headings: Vec<Arc<str>>,
-    /// The headings that have a lesser heading right under them.
+    /// The headings whose answers stand under further headings.
     pub subdivided: Vec<Arc<str>>,
     /// In the post's order.
     pub errors: Vec<ErrorLine>,
@@ -239,6 +239,8 @@ struct PostReader<'a> {
     subdivided: Vec<Arc<str>>,
     /// That of the present section's heading.
     depth: usize,
+    /// Even a placeholder counts here.
+    has_text_in_section: bool,
     blocks: Vec<Block>,
     line_number: u64,
     is_fenced: bool,
@@ -260,6 +262,7 @@ impl<'a> PostReader<'a> {
             headings: Vec::new(),
             subdivided: Vec::new(),
             depth: 0,
+            has_text_in_section: false,
             blocks: vec![Block {
                 first_line: 1,
                 text: String::new(),
@@ -368,10 +371,15 @@ impl<'a> PostReader<'a> {
     fn start_section(&mut self, heading: &Heading) {
         self.is_fenced = false;
         self.start_block(self.line_number);
-        if heading.depth > self.depth {
+        // Where the templates are known, any other heading is the reporter's own.
+        let is_reporters_own = !self.rules.headings.contains(&heading.key)
+            && !self.templates.has_heading(&heading.key)
+            && (!self.templates.is_empty() || heading.depth != self.depth);
+        if heading.depth > self.depth || (is_reporters_own && !self.has_text_in_section) {
             self.subdivided.push(self.section.clone());
         }
         self.depth = heading.depth;
+        self.has_text_in_section = false;
         self.section = heading.key.as_str().into();
         if !self.rules.headings.contains(&heading.key)
             && let Some(known) = self.rules.reworded_heading(heading.question)
@@ -393,6 +401,7 @@ impl<'a> PostReader<'a> {
             self.end_paragraph();
             return;
         }
+        self.has_text_in_section = true;
         if kind == LineKind::Prose {
             if self.read_table_row(line) {
                 return;

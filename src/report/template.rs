@@ -7,7 +7,10 @@ use serde::Deserialize;
 use regex::regex;
 
 use super::heading::{Heading, Style};
-use crate::text::words::heading_key;
+use crate::{
+    rules::schema::OneOrMany,
+    text::{has_name, words::heading_key},
+};
 
 /// Where GitHub looks for a repository's templates.
 pub const FOLDER: &str = ".github/ISSUE_TEMPLATE";
@@ -25,16 +28,42 @@ pub struct Question {
     /// The text that goes with it.
     pub hint: String,
     pub options: Vec<String>,
-    pub required: bool,
 }
 
 #[derive(Default)]
 pub struct Templates {
     pub questions: Vec<Question>,
+    /// All of them, one after another.
+    pub text: String,
+    labelling: Vec<Labelling>,
     headings: HashSet<String>,
     prompts: HashSet<String>,
     /// The headings of each issue form. GitHub writes all of them into a report, answered or not.
     forms: Vec<HashSet<String>>,
+}
+
+/// The labels that one template sets, and the headings by which its reports are known.
+struct Labelling {
+    labels: Vec<String>,
+    headings: Vec<String>,
+}
+
+/// The part that a form and a Markdown template's front matter have in common.
+#[derive(Deserialize)]
+struct Head {
+    labels: OneOrMany,
+}
+
+fn labels_set_by(yaml: &str) -> Vec<String> {
+    let Ok(Head { labels }) = serde_saphyr::from_str(yaml) else {
+        return Vec::new();
+    };
+    let names = labels.as_slice().iter().flat_map(|list| list.split(','));
+    names.map(|name| name.trim().to_owned()).collect()
+}
+
+fn front_matter() -> &'static regex::Regex {
+    regex!(r"(?s)\A\s*---\s*\n(.*?\n)---\s*\n")
 }
 
 #[derive(Deserialize)]
@@ -46,7 +75,6 @@ struct Form {
 #[serde(default)]
 struct Element {
     attributes: Attributes,
-    validations: Validations,
 }
 
 #[derive(Default, Deserialize)]
@@ -94,20 +122,16 @@ fn choices(options: Vec<FormOption>) -> Vec<String> {
     choices
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Validations {
-    required: bool,
-}
-
 impl Templates {
     /// Adds a template, which is a form if its name says so.
     pub fn add(&mut self, name: &str, text: &str) -> Result<(), String> {
         let name = name.to_lowercase();
+        let first = self.questions.len();
+        let mut labels = Vec::new();
         if name.ends_with(".yml") || name.ends_with(".yaml") {
             let form: Option<Form> =
                 serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
-            let first = self.questions.len();
+            labels = labels_set_by(text);
             for element in form.and_then(|form| form.body).unwrap_or_default() {
                 self.add_element(element);
             }
@@ -118,18 +142,21 @@ impl Templates {
                     .collect(),
             );
         } else {
+            if let Some(front) = front_matter().captures(text) {
+                labels = labels_set_by(&front[1]);
+            }
             self.add_markdown(text);
         }
+        let headings = self.questions[first..]
+            .iter()
+            .map(|question| heading_key(&question.label))
+            .collect();
+        self.labelling.push(Labelling { labels, headings });
+        self.text += text;
         Ok(())
     }
 
-    fn add_element(
-        &mut self,
-        Element {
-            attributes,
-            validations,
-        }: Element,
-    ) {
+    fn add_element(&mut self, Element { attributes }: Element) {
         self.add_prompts(attributes.value.as_deref().unwrap_or_default());
         let Some(label) = attributes.label else {
             return;
@@ -139,13 +166,11 @@ impl Templates {
             label,
             hint: attributes.description.unwrap_or_default(),
             options: choices(attributes.options),
-            required: validations.required,
         });
     }
 
     fn add_markdown(&mut self, text: &str) {
-        let front_matter = regex!(r"(?s)\A\s*---\s*\n.*?\n---\s*\n");
-        let text = front_matter.replace(text, "");
+        let text = front_matter().replace(text, "");
         self.add_prompts(&text);
         for line in text.lines() {
             let is_checkbox = regex!(r"^\s*[-*+] \[[ xX]?\]").is_match(line);
@@ -189,6 +214,34 @@ impl Templates {
             .map(String::from)
             .collect();
         !known.is_empty() && self.forms.contains(&known)
+    }
+
+    pub fn may_set_label(&self, label: &str) -> bool {
+        self.labelling
+            .iter()
+            .any(|template| has_name(&template.labels, label))
+    }
+
+    /// Whether a report was written from a template that sets the label. `lines` are the keys of its lines.
+    pub fn sets_label(&self, label: &str, lines: &HashSet<String>) -> bool {
+        let kept = |template: &&Labelling| {
+            template
+                .headings
+                .iter()
+                .filter(|heading| lines.contains(*heading))
+                .count()
+        };
+        let most_kept = self
+            .labelling
+            .iter()
+            .map(|template| kept(&template))
+            .max()
+            .unwrap_or(0);
+        let mut closest = self
+            .labelling
+            .iter()
+            .filter(|template| kept(template) == most_kept);
+        most_kept > 0 && closest.any(|template| has_name(&template.labels, label))
     }
 
     pub fn has_heading(&self, key: &str) -> bool {

@@ -191,6 +191,17 @@ impl Stack {
         Self::common().overlaid(layer)
     }
 
+    /// The same for rules that include no file.
+    pub fn of_text(name: &str, text: &str) -> Result<Self, Problems> {
+        Self::operator(Layer::parse(RulesText::new(name, text), |_| {
+            Err("there is no such file".into())
+        })?)
+    }
+
+    pub fn has_file(&self, name: &str) -> bool {
+        self.files().any(|file| file.source.name == name)
+    }
+
     /// These rules with another layer over them. The layer's `pack` says what of them stays.
     pub fn overlaid(&self, layer: Layer) -> Result<Self, Problems> {
         let main = layer.main_file();

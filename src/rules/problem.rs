@@ -100,13 +100,38 @@ pub(super) fn from_toml(
             let known_keys = expected.split('`').skip(1).step_by(2);
             format!("unknown key `{key}`; {}", hint(key, known_keys))
         }
-        None => message.replace("missing field", "missing key"),
+        None => in_plain_words(message),
     };
     let place = Place {
         source: source.clone(),
         start: span.map_or(0, |span| span.start),
     };
     place.problem("", message)
+}
+
+/// The commonest mistakes in TOML, by what the parser says of them.
+fn in_plain_words(message: &str) -> String {
+    let says = |words: &str| message.contains(words);
+    let plain = if says("escape") || says("unicode value") {
+        "a backslash is special between double quotes; put the text in 'single quotes'"
+    } else if says("must be quoted") || says("invalid boolean") || says("invalid float") {
+        "a text needs straight quotes around it, as in id = \"my-failure\""
+    } else if says("invalid basic string") || says("invalid literal string") {
+        "a quote is not closed on this line; a text of several lines goes between three quotes, \"\"\""
+    } else if says("missing comma") {
+        "a comma is missing in this list, or a text holds the kind of quote that it stands between"
+    } else if says("key with no value") {
+        "write a setting as key = value, and start a remark with #"
+    } else if says("duplicate key") {
+        "this key is given twice; a new rule starts with its own [[signatures]] or [[responses]] line"
+    } else if says("invalid type: map, expected a sequence") {
+        "this is a list of rules, so its name takes double brackets, as in [[signatures]]"
+    } else if says("invalid type: string") && says("expected a sequence") {
+        "this key takes a list, so put brackets around the text, as in ['a text']"
+    } else {
+        return message.replace("missing field", "missing key");
+    };
+    plain.into()
 }
 
 /// Names the nearest of `known`, or lists some of them.
@@ -124,5 +149,30 @@ pub fn hint<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String
             crate::text::clip(&known.join(", "), 200)
         ),
         None => "none is defined".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::layers::Stack;
+
+    #[test]
+    fn common_mistakes_in_toml_are_told_in_plain_words() {
+        for (line, expected) in [
+            (r#"any = ["C:\Users"]"#, "single quotes"),
+            (r#"any = ["a \d b"]"#, "single quotes"),
+            ("id = foo", "straight quotes"),
+            ("id = “a”", "straight quotes"),
+            ("id = \"a", "not closed"),
+            ("any = ['it's']", "kind of quote"),
+            ("id: \"a\"", "key = value"),
+            ("id = 'a'\nid = 'b'", "given twice"),
+            ("any = 'x'", "takes a list"),
+            ("[responses]", "double brackets"),
+        ] {
+            let text = format!("[[signatures]]\n{line}\n").replace("[[signatures]]\n[r", "[r");
+            let said = Stack::of_text("rules", &text).err().unwrap().to_string();
+            assert!(said.contains(expected), "{line}: {said}");
+        }
     }
 }

@@ -55,6 +55,13 @@ impl ResponseSpec {
         self.title.is_some() || !self.needs.is_empty() || self.empty.is_some()
     }
 
+    pub fn has_same_effects_as(&self, other: &Self) -> bool {
+        self.labels == other.labels
+            && self.reply == other.reply
+            && self.assignees == other.assignees
+            && self.mention == other.mention
+    }
+
     pub fn has_text(&self) -> bool {
         self.reply.is_some() || !self.mention.is_empty()
     }
@@ -90,6 +97,19 @@ impl ResponseSpec {
                 "close",
                 "may close an issue only on a collaborator's label; add `labelled`, or remove `close`",
             );
+        }
+        for name in regex!(r"@\{\w*\}|(?i-u)\{aut\w*\}")
+            .find_iter(self.reply.as_deref().unwrap_or_default())
+        {
+            if !name.as_str().ends_with("{author}") {
+                add(
+                    name.as_str(),
+                    &format!(
+                        "has `{}` in its reply; only {{author}} is filled in",
+                        name.as_str()
+                    ),
+                );
+            }
         }
         if self.close == Some(CloseReason::Duplicate) {
             add(

@@ -64,7 +64,7 @@ pub async fn serve(
     let stop = CancellationToken::new();
     let mut running = JoinSet::new();
     if let Some(listener) = bind_pages(settings).await? {
-        let router = web::router(web::Site::Live(engine.clone()), &settings.admin_hosts);
+        let router = web::router(web::Site::live(engine.clone()), &settings.admin_hosts);
         running.spawn(answer_requests(listener, router, stop.clone()));
     }
     if let Some(address) = &settings.metrics_listen {

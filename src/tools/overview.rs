@@ -13,7 +13,7 @@ use crate::{
     text::clip,
 };
 
-pub const WEEKS: usize = 26;
+pub const USUAL_WEEKS: usize = 26;
 /// What is rising is told by these last weeks against as many before them.
 pub const RECENT_WEEKS: usize = 4;
 const SECONDS_IN_WEEK: i64 = 7 * 24 * 60 * 60;
@@ -21,14 +21,39 @@ const MOST_FAILURES: usize = 10;
 const MOST_VALUES: usize = 3;
 const LONGEST_VALUE: usize = 17;
 
+/// The time that a page is about.
+#[derive(Clone, Copy)]
+pub struct Period {
+    pub end: Timestamp,
+    /// `None` is all time.
+    pub weeks: Option<usize>,
+}
+
+impl Period {
+    pub fn holds(self, issue: &Issue) -> bool {
+        self.weeks.is_none_or(|weeks| self.weeks_ago(issue) < weeks)
+    }
+
+    fn weeks_ago(self, issue: &Issue) -> usize {
+        let seconds = (self.end.as_second() - issue.created_at.as_second()).max(0);
+        (seconds / SECONDS_IN_WEEK) as usize
+    }
+
+    /// A short period is cut in halves.
+    fn recent_weeks(self) -> usize {
+        self.weeks
+            .map_or(RECENT_WEEKS, |weeks| RECENT_WEEKS.min(weeks / 2))
+    }
+}
+
 pub struct Overview<'a> {
+    pub recent_weeks: usize,
     /// Oldest first.
     pub weeks: Vec<Week>,
     pub fields: Vec<String>,
     pub failures: Vec<Failure>,
     pub rising: Vec<Failure>,
     pub withdrawn: Vec<Withdrawn<'a>>,
-    /// The open issues from outsiders that no maintainer has answered, oldest first.
     pub waiting: Vec<&'a Issue>,
 }
 
@@ -63,8 +88,12 @@ pub struct Withdrawn<'a> {
 }
 
 impl<'a> Overview<'a> {
-    pub fn of(records: &'a [IssueRecord], rules: &Rules, now: Timestamp) -> Self {
-        let mut failures = failures(records, rules, now);
+    pub fn of(records: &'a [IssueRecord], rules: &Rules, period: Period) -> Self {
+        let records = &records
+            .iter()
+            .filter(|record| period.holds(&record.issue))
+            .collect_vec();
+        let mut failures = failures(records, rules, period);
         let mut rising = failures
             .iter()
             .filter(|failure| failure.has_doubled())
@@ -73,14 +102,9 @@ impl<'a> Overview<'a> {
         rising.sort_by_key(|failure| Reverse(failure.recent - failure.before));
         rising.truncate(MOST_FAILURES);
         failures.truncate(MOST_FAILURES);
-        let mut waiting = records
-            .iter()
-            .filter(|record| is_waiting(record))
-            .map(|record| &record.issue)
-            .collect_vec();
-        waiting.sort_by_key(|issue| (issue.created_at, issue.number));
         Self {
-            weeks: weeks(records, now),
+            recent_weeks: period.recent_weeks(),
+            weeks: weeks(records, period),
             fields: rules
                 .fields
                 .iter()
@@ -89,7 +113,7 @@ impl<'a> Overview<'a> {
             failures,
             rising,
             withdrawn: withdrawn(records, rules),
-            waiting,
+            waiting: waiting(records.iter().copied()),
         }
     }
 
@@ -106,14 +130,13 @@ impl<'a> Overview<'a> {
     }
 }
 
-/// Whether an overview has any use for the issue.
-pub fn is_shown(record: &IssueRecord, now: Timestamp) -> bool {
-    weeks_ago(record, now) < WEEKS || !record.summary.withdrawn.is_empty() || is_waiting(record)
-}
-
-fn weeks_ago(record: &IssueRecord, now: Timestamp) -> usize {
-    let seconds = (now.as_second() - record.issue.created_at.as_second()).max(0);
-    (seconds / SECONDS_IN_WEEK) as usize
+/// The open issues from outsiders that no maintainer has answered, oldest first.
+pub fn waiting<'a>(records: impl IntoIterator<Item = &'a IssueRecord>) -> Vec<&'a Issue> {
+    let waiting = records.into_iter().filter(|record| is_waiting(record));
+    waiting
+        .map(|record| &record.issue)
+        .sorted_by_key(|issue| (issue.created_at, issue.number))
+        .collect()
 }
 
 fn is_waiting(record: &IssueRecord) -> bool {
@@ -122,9 +145,10 @@ fn is_waiting(record: &IssueRecord) -> bool {
     is_by_outsider && record.closed_at().is_none() && !record.activity.answered
 }
 
-fn weeks(records: &[IssueRecord], now: Timestamp) -> Vec<Week> {
+fn weeks(records: &[&IssueRecord], period: Period) -> Vec<Week> {
+    let now = period.end;
     let mut newest_first = Vec::new();
-    for weeks_back in 1..=WEEKS as i64 {
+    for weeks_back in 1..=period.weeks.unwrap_or(USUAL_WEEKS) as i64 {
         let start = now
             .checked_sub(SignedDuration::from_secs(SECONDS_IN_WEEK * weeks_back))
             .unwrap_or(now);
@@ -135,7 +159,7 @@ fn weeks(records: &[IssueRecord], now: Timestamp) -> Vec<Week> {
         });
     }
     for record in records {
-        match newest_first.get_mut(weeks_ago(record, now)) {
+        match newest_first.get_mut(period.weeks_ago(&record.issue)) {
             Some(week) if record.summary.is_cause => week.explained += 1,
             Some(week) => week.unexplained += 1,
             None => {}
@@ -145,29 +169,28 @@ fn weeks(records: &[IssueRecord], now: Timestamp) -> Vec<Week> {
 }
 
 /// The signatures that led in the overview's weeks, the commonest first.
-fn failures(records: &[IssueRecord], rules: &Rules, now: Timestamp) -> Vec<Failure> {
+fn failures(records: &[&IssueRecord], rules: &Rules, period: Period) -> Vec<Failure> {
     let mut by_signature = BTreeMap::<&str, Vec<&IssueRecord>>::new();
     for record in records {
-        if let Some(id) = &record.summary.signature
-            && weeks_ago(record, now) < WEEKS
-        {
+        if let Some(id) = &record.summary.signature {
             by_signature.entry(id).or_default().push(record);
         }
     }
     let mut failures = by_signature
         .iter()
-        .map(|(id, records)| Failure::new(id, records, rules, now))
+        .map(|(id, records)| Failure::new(id, records, rules, period))
         .collect_vec();
     failures.sort_by_key(|failure| Reverse(failure.count));
     failures
 }
 
 impl Failure {
-    fn new(id: &str, records: &[&IssueRecord], rules: &Rules, now: Timestamp) -> Self {
+    fn new(id: &str, records: &[&IssueRecord], rules: &Rules, period: Period) -> Self {
+        let recent_weeks = period.recent_weeks();
         let count_in = |weeks: std::ops::Range<usize>| {
             records
                 .iter()
-                .filter(|record| weeks.contains(&weeks_ago(record, now)))
+                .filter(|record| weeks.contains(&period.weeks_ago(&record.issue)))
                 .count()
         };
         Self {
@@ -177,8 +200,8 @@ impl Failure {
                 .map_or(id, |signature| &signature.spec.title)
                 .into(),
             count: records.len(),
-            recent: count_in(0..RECENT_WEEKS),
-            before: count_in(RECENT_WEEKS..2 * RECENT_WEEKS),
+            recent: count_in(0..recent_weeks),
+            before: count_in(recent_weeks..2 * recent_weeks),
             values: rules
                 .fields
                 .iter()
@@ -210,7 +233,7 @@ fn commonest_values(records: &[&IssueRecord], field: &str) -> String {
         .join(", ")
 }
 
-fn withdrawn<'a>(records: &'a [IssueRecord], rules: &Rules) -> Vec<Withdrawn<'a>> {
+fn withdrawn<'a>(records: &[&'a IssueRecord], rules: &Rules) -> Vec<Withdrawn<'a>> {
     let mut by_signature = BTreeMap::<&str, Vec<&Issue>>::new();
     for record in records {
         for id in &record.summary.withdrawn {

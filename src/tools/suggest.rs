@@ -275,13 +275,13 @@ fn unused_id(title: &str, rules: &Rules, earlier: &[Suggestion]) -> String {
 pub const NEWEST: usize = 20_000;
 
 /// The same for the newest part of a stored history, where a cause may also have come from an attachment.
-pub fn for_history(
-    records: &[IssueRecord],
+pub fn for_history<'a>(
+    records: impl IntoIterator<Item = &'a IssueRecord>,
     rules: &Rules,
     templates: &Templates,
 ) -> Vec<Suggestion> {
     let unexplained = records
-        .iter()
+        .into_iter()
         .filter(|record| !record.summary.is_cause)
         .tail(NEWEST);
     suggest(

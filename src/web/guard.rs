@@ -17,7 +17,8 @@ const HEADERS: [(&str, &str); 5] = [
     ("cross-origin-resource-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
     ("referrer-policy", "same-origin"),
-    ("cache-control", "no-store"),
+    // With `no-store`, going back to the playground's result would ask to send the form again.
+    ("cache-control", "private, no-cache"),
 ];
 
 pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: Next) -> Response {

@@ -1,33 +1,47 @@
 //! Paste a report, edit a rule, and see what firstlook makes of the two.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use askama::Template;
 use axum::{
     Form,
-    extract::{Query, State},
+    extract::{Query, State, rejection::FormRejection},
+    http::StatusCode,
 };
-use pulldown_cmark::{Event, Parser, Tag};
-use regex::regex;
 use serde::Deserialize;
 
 use super::{
+    frame::{Choices, Frame},
+    markdown,
     response::{PageResult, render},
-    site::{Frame, RepositoryQuery, Site, View},
+    site::{Site, View},
 };
 use crate::{
-    diagnosis::{Diagnosis, reading::Reading, signatures::Miss},
+    diagnosis::{Diagnosis, examples, reading::Reading, signatures::Miss},
+    duplicates::related::Related,
     model::{Issue, marker},
     plan::preview::Preview,
-    report::{post::PostKind, secrets},
+    report::{archive, post::PostKind, secrets},
     rules::{
         Rules,
         layers::Layer,
         problem::{Problems, RulesText},
     },
+    tools::outcome::Replay,
 };
 
-const STARTER: &str = "# [[signatures]]\n# id = \"my-failure\"\n# title = \"What went wrong\"\n# any = ['the line, with * for what varies']\n";
+/// The most that a browser may send, in which one character can take nine bytes.
+pub const SIZE_LIMIT: usize = 32 << 20;
+/// GitHub takes no longer post, so a longer text is read as an attached log.
+const LONGEST_POST: usize = 65_536;
+const ATTACHMENT_NAME: &str = "pasted.log";
+const LINES_AROUND_EVIDENCE: u64 = 2;
+const MOST_RELATED: usize = 3;
+const RULES_NAME: &str = "rules";
+const STARTER: &str = "# [[signatures]]\n# id = \"my-failure\"\n# title = \"What went wrong\"\n# any = ['the line, with * for what varies']\n# advice = \"What the reporter should do.\"\n";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -35,6 +49,8 @@ pub(super) struct PlaygroundForm {
     title: String,
     report: String,
     rules: String,
+    /// The number of an issue whose title and body stand in for those two.
+    issue: Option<i64>,
 }
 
 #[derive(Template)]
@@ -52,126 +68,170 @@ struct Trial {
     labels: Vec<String>,
     misses: Vec<Miss>,
     has_secret: bool,
+    related: Vec<Related>,
+    /// The evidence, with the lines around it.
     lines: Vec<ReportLine>,
     /// Safe HTML.
     comment: Option<String>,
+    reason_for_silence: &'static str,
 }
 
 struct ReportLine {
+    number: u64,
     text: String,
     /// The id of the signature that it is evidence for.
     signature: Option<String>,
 }
 
+impl PlaygroundPage {
+    fn empty(frame: Frame, problems: Vec<String>) -> Self {
+        let input = PlaygroundForm {
+            rules: STARTER.into(),
+            ..PlaygroundForm::default()
+        };
+        Self {
+            frame,
+            input,
+            problems,
+            trial: None,
+        }
+    }
+}
+
 pub(super) async fn empty(
     State(site): State<Arc<Site>>,
-    Query(query): Query<RepositoryQuery>,
+    Query(choices): Query<Choices>,
 ) -> PageResult {
-    let input = PlaygroundForm {
-        rules: STARTER.into(),
-        ..PlaygroundForm::default()
-    };
-    render(&PlaygroundPage {
-        frame: site.view(&query).await?.frame,
-        input,
-        problems: Vec::new(),
-        trial: None,
-    })
+    render(&PlaygroundPage::empty(
+        site.view(choices).await?.frame,
+        Vec::new(),
+    ))
 }
 
 pub(super) async fn run(
     State(site): State<Arc<Site>>,
-    Query(query): Query<RepositoryQuery>,
-    Form(input): Form<PlaygroundForm>,
+    Query(choices): Query<Choices>,
+    form: Result<Form<PlaygroundForm>, FormRejection>,
 ) -> PageResult {
-    let view = site.view(&query).await?;
+    let view = site.view(choices).await?;
+    let mut input = match form {
+        Ok(Form(input)) => input,
+        Err(rejection) => {
+            return render(&PlaygroundPage::empty(
+                view.frame,
+                vec![explain(&rejection)],
+            ));
+        }
+    };
+    let replay = site.replay(&view).await?;
+    let mut issue = Issue {
+        title: input.title.clone(),
+        body: input.report.clone(),
+        ..Issue::default()
+    };
+    if let Some(number) = input.issue {
+        let holder = site.replay_with(&view, number).await?;
+        if let Some(place) = holder.place_of(number) {
+            issue = Issue {
+                labels: Vec::new(),
+                author_association: String::new(),
+                ..holder.records[place].issue.clone()
+            };
+            input.title = issue.title.clone();
+            input.report = issue.body.clone();
+        }
+    }
     let page = tokio::task::spawn_blocking(move || {
-        let tried = try_out(&view, &input);
-        let problems = tried
-            .as_ref()
-            .err()
-            .map(Problems::messages)
-            .unwrap_or_default();
+        let mut trial = None;
+        let problems = match compile(&view, &input.rules) {
+            Ok(rules) => {
+                trial = Some(try_out(issue, &rules, &view, &replay));
+                Problems(examples::check_file(&rules, RULES_NAME))
+            }
+            Err(mistakes) => mistakes,
+        };
         PlaygroundPage {
             frame: view.frame,
             input,
-            problems,
-            trial: tried.ok(),
+            problems: problems.messages(),
+            trial,
         }
     });
     render(&page.await?)
 }
 
-fn try_out(view: &View, input: &PlaygroundForm) -> Result<Trial, Problems> {
-    let layer = Layer::parse(RulesText::new("rules", &input.rules), |_| {
+fn explain(rejection: &FormRejection) -> String {
+    if rejection.status() != StatusCode::PAYLOAD_TOO_LARGE {
+        return format!("The form could not be read: {}", rejection.body_text());
+    }
+    format!(
+        "The playground takes {} MB at most. Go back to keep your rule, and paste less, or run `firstlook diagnose` on the file.",
+        SIZE_LIMIT >> 20
+    )
+}
+
+fn compile(view: &View, rules: &str) -> Result<Rules, Problems> {
+    let layer = Layer::parse(RulesText::new(RULES_NAME, rules), |_| {
         Err("the playground reads no files".into())
     })?;
-    let rules = Rules::compile(&view.in_force.stack.overlaid(layer)?)?;
-    let issue = Issue {
-        title: input.title.clone(),
-        body: input.report.clone(),
-        ..Issue::default()
-    };
-    let preview = Preview::new(&issue, None, &rules, &view.templates);
-    let plan = preview.plan(&[]);
-    let diagnosis = preview.diagnosis;
+    Rules::compile(&view.in_force.stack.overlaid(layer)?)
+}
 
-    let mut lines = Vec::new();
-    for (number, text) in (1..).zip(secrets::redact(&input.report, &rules).text.lines()) {
-        lines.push(ReportLine {
-            text: text.into(),
-            signature: signature_shown_by(number, &diagnosis),
-        });
+fn try_out(mut issue: Issue, rules: &Rules, view: &View, replay: &Replay) -> Trial {
+    let text = issue.body.clone();
+    let mut attachment = None;
+    if text.chars().count() > LONGEST_POST {
+        issue.body.clear();
+        attachment = Some(archive::scan(ATTACHMENT_NAME, text.as_bytes(), rules));
     }
-    Ok(Trial {
-        lines,
+    let preview = Preview::new(&issue, attachment, rules, &view.templates);
+    let mut related = replay.search(&issue, &preview);
+    let plan = preview.plan(&related);
+    related.truncate(MOST_RELATED);
+    let diagnosis = preview.diagnosis;
+    Trial {
+        lines: evidence_in(&text, &diagnosis),
         has_secret: !diagnosis.secrets.is_empty(),
+        reason_for_silence: diagnosis.reason_for_silence(),
         fields: diagnosis.fields.into_iter().collect(),
         misses: diagnosis.misses,
+        related,
         labels: plan.labels,
         comment: plan
             .comment
-            .map(|comment| to_html(marker::visible_text(&comment))),
-    })
+            .map(|comment| markdown::to_html(marker::visible_text(&comment))),
+    }
 }
 
-fn signature_shown_by(line: u64, diagnosis: &Diagnosis) -> Option<String> {
-    let body = PostKind::Body.to_string();
+fn evidence_in(text: &str, diagnosis: &Diagnosis) -> Vec<ReportLine> {
+    let title = PostKind::Title.to_string();
+    let mut signatures = HashMap::new();
     for finding in &diagnosis.findings {
-        if finding
+        for evidence in finding
             .evidence
             .iter()
-            .any(|evidence| evidence.line == line && evidence.source == body)
+            .filter(|evidence| evidence.source != title)
         {
-            return Some(finding.signature.spec.id.clone());
+            signatures
+                .entry(evidence.line)
+                .or_insert(&finding.signature.spec.id);
         }
     }
-    None
-}
-
-/// Renders Markdown. Of raw HTML only the comment's own bare tags are kept, and of links only those to the web.
-fn to_html(markdown: &str) -> String {
-    let has_foreign_tag = |html: &str| {
-        regex!(r"</?(?:sub|br|details|summary)>")
-            .replace_all(html, "")
-            .contains('<')
-    };
-    let events = Parser::new(markdown).map(|event| match event {
-        Event::Html(html) | Event::InlineHtml(html) if has_foreign_tag(&html) => Event::Text(html),
-        Event::Start(Tag::Link {
-            link_type,
-            dest_url,
-            title,
-            id,
-        }) if !dest_url.starts_with("http") => Event::Start(Tag::Link {
-            link_type,
-            dest_url: "".into(),
-            title,
-            id,
-        }),
-        event => event,
-    });
-    let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
-    html
+    let mut lines = Vec::new();
+    if signatures.is_empty() {
+        return lines;
+    }
+    for (number, text) in (1_u64..).zip(secrets::redact(text, diagnosis.rules).text.lines()) {
+        if signatures
+            .keys()
+            .any(|line| line.abs_diff(number) <= LINES_AROUND_EVIDENCE)
+        {
+            lines.push(ReportLine {
+                number,
+                text: text.into(),
+                signature: signatures.get(&number).map(|id| id.to_string()),
+            });
+        }
+    }
+    lines
 }

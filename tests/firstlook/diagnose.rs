@@ -515,7 +515,7 @@ fn a_closed_pipe_ends_it_quietly() {
     let desk = Desk::new();
     desk.write_lines("all.jsonl", (0..300).map(|_| json!({ "body": NO_WORKERS })));
     let mut child = desk
-        .command("diagnose all.jsonl")
+        .command("diagnose all.jsonl --json")
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()

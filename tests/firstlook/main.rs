@@ -16,6 +16,7 @@ mod lessons;
 mod maintainers;
 mod manners;
 mod operating;
+mod projects;
 mod properties;
 mod responses;
 mod rules;

@@ -22,6 +22,11 @@ body:
 const WOBBLE: &str =
     "[[signatures]]\nid = 'wobble'\ntitle = 'It wobbles'\nany = ['axle * wobbles under load']\n";
 
+/// What `init` writes, once a maintainer has uncommented its labels.
+fn rules_with_labels(desk: &Desk) -> String {
+    desk.run("init .").ok().replace("# label =", "label =")
+}
+
 #[test]
 fn init_turns_a_form_into_rules_that_read_it() {
     let mut desk = Desk::new();
@@ -32,6 +37,12 @@ fn init_turns_a_form_into_rules_that_read_it() {
     desk.set("RULES", "rules.toml");
     desk.run("rules check").ok();
     let report = "### Widget version\n\n2.4.1\n\n### Python version\n\n3.12\n\n### Operating system\n\nUbuntu\n\n### Install method\n\nFrom source";
+    assert_eq!(desk.diagnose("a.md", report)["labels"], json!([]));
+    assert_eq!(
+        desk.diagnose("a.md", "It crashes:\n```\npanic: oh no\n```")["comment"],
+        json!(null)
+    );
+    desk.write("rules.toml", rules_with_labels(&desk));
     assert_eq!(
         desk.diagnose("a.md", report)["labels"],
         json!(["version/2.4", "os/linux", "install-method/from-source"])
@@ -73,7 +84,7 @@ fn init_keeps_unusual_options_apart_and_reads_checkboxes() {
     ] });
     let mut desk = Desk::new();
     desk.write(".github/ISSUE_TEMPLATE/bug.yml", form.to_string());
-    desk.write("rules.toml", desk.run("init .").ok());
+    desk.write("rules.toml", rules_with_labels(&desk));
     desk.set("RULES", "rules.toml");
     for (option, name) in options.iter().zip(names) {
         let found = desk.diagnose("a.md", format!("### Area\n\n{option}"));

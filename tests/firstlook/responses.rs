@@ -96,7 +96,7 @@ fn mistakes_in_responses_are_named_with_their_lines() {
         "bad.toml",
         "[[responses]]\nid = 'idle'\ntitle = ['x']\n\n\
          [[responses]]\nid = 'rash'\ntitle = ['x']\nclose = 'completed'\nassignees = ['acme/team']\n\n\
-         [[responses]]\nid = 'always'\nreply = 'Hello'\n",
+         [[responses]]\nid = 'always'\nreply = 'Hello {auther}'\n",
     );
     desk.write("unfit.toml", "[[responses]]\nid = 'a'\ntitle = ['x']\nlabels = ['x']\nexamples = ['y']\ncounter_examples = ['x']");
     let said = ["bad", "unfit"].map(|name| desk.run(&format!("rules check {name}.toml")).out);

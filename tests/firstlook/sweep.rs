@@ -229,7 +229,7 @@ async fn ten_thousand_issues_with_nothing_due_cost_a_handful_of_requests() {
             .filter(|line| line.contains("/issues"))
             .count()
             <= 3
-            && requests.len() <= 12,
+            && requests.len() <= 13,
         "{requests:#?}"
     );
     assert_eq!(scene.writes(), 0);

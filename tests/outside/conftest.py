@@ -2,12 +2,14 @@
 
 import os
 import queue
+import shutil
 import socket
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[2]
 BINARY = os.environ.get("FIRSTLOOK_BINARY", str(ROOT / "target/debug/firstlook"))
@@ -15,6 +17,7 @@ TOOLS = Path(os.environ.get("FIRSTLOOK_TOOLS", ROOT / ".ci/tools"))
 # Measuring data that is not part of the project. Tests that need it are skipped without it.
 SHARED = ROOT.parent / "shared"
 PATIENCE = 60
+BROWSER_FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def free_port():
@@ -65,3 +68,11 @@ def start(tmp_path):
     for program in started:
         program.process.kill()
         program.process.wait()
+
+
+@pytest.fixture
+def browser():
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
+        yield chromium
+        chromium.close()

@@ -103,7 +103,9 @@ def test_real_posts_raise_at_most_two_alarms(tmp_path):
 
 
 def test_neovims_reporters_are_not_asked_what_they_answered(tmp_path):
-    (tmp_path / "rules.toml").write_bytes(firstlook("init", SHARED / "histories/neovim"))
+    (tmp_path / "rules.toml").write_bytes(
+        firstlook("init", SHARED / "histories/neovim").replace(b"# ask_for", b"ask_for")
+    )
     path = SHARED / "histories/neovim/issues.jsonl.gz"
     headings = {"os": "Operating system", "version": "N(eo)?vim version"}
     for issue, found in zip(issues(path), as_json("diagnose", path, "--rules", tmp_path / "rules.toml"), strict=True):

@@ -8,6 +8,7 @@ import subprocess
 import urllib.request
 
 from conftest import BINARY, ROOT, SHARED, TOOLS, free_port
+from playwright.sync_api import expect
 
 SECRET = "hook-secret"
 OUR_PATHS = re.compile(
@@ -82,15 +83,50 @@ def serve(start, port, **variables):
     return service
 
 
-def test_a_report_and_commands(start, tmp_path):
-    github, proxy, webhook = free_port(), free_port(), free_port()
+def emulate(start, tmp_path, webhook):
+    """Starts the emulator, and returns its address."""
+    github = free_port()
     subprocess.run(["openssl", "genrsa", "-traditional", "-out", tmp_path / "app.pem", "2048"], check=True)
     (tmp_path / "seed.json").write_text(json.dumps(seed((tmp_path / "app.pem").read_text(), webhook)))
-    (tmp_path / "api.json").write_text(json.dumps(description()))
-    (tmp_path / "rules.toml").write_text('pack = "openshift"\n[commands]\nprow = true\n')
     url = f"http://127.0.0.1:{github}"
     options = f"--service github --host 127.0.0.1 --port {github} --base-url {url} --seed seed.json"
     start("emulate", "start", *options.split()).until(url)
+    return url
+
+
+def ask(url, login, path, body=None):
+    headers = {"authorization": f"Bearer {login}", "content-type": "application/json"}
+    request = urllib.request.Request(f"{url}/repos/acme/widget/{path}", body and json.dumps(body).encode(), headers)
+    return json.load(urllib.request.urlopen(request))
+
+
+def test_a_repository_is_tried_in_a_browser(start, tmp_path, browser):
+    url = emulate(start, tmp_path, free_port())
+    crash = "```\npanic: recurrence rule has no frequency in exportCalendar\n```"
+    ask(url, "alice", "issues", {"title": "The export crashes", "body": crash})
+    ask(url, "bob", "issues", {"title": "No calendar file", "body": crash})
+    backtest = start(
+        BINARY,
+        "backtest",
+        "acme/widget",
+        "--open",
+        FIRSTLOOK_GITHUB__API_URL=url,
+        FIRSTLOOK_GITHUB__TOKEN="maint",
+        FIRSTLOOK_DATABASE_URL="sqlite://history.db",
+    )
+    page = browser.new_page()
+    page.goto(backtest.until("The pages are at").split()[4])
+    page.get_by_role("link", name="1 with links to earlier issues").click()
+    page.get_by_role("link", name="#2").click()
+    expect(page.locator(".comment")).to_contain_text("The same error is in #1")
+    assert ask(url, "bob", "issues/2/comments") == []
+
+
+def test_a_report_and_commands(start, tmp_path):
+    proxy, webhook = free_port(), free_port()
+    url = emulate(start, tmp_path, webhook)
+    (tmp_path / "api.json").write_text(json.dumps(description()))
+    (tmp_path / "rules.toml").write_text('pack = "openshift"\n[commands]\nprow = true\n')
     prism = start("prism", "proxy", "-h", "127.0.0.1", "-p", proxy, "api.json", url)
     prism.until("Prism is listening")
     service = serve(
@@ -103,9 +139,7 @@ def test_a_report_and_commands(start, tmp_path):
     )
 
     def call(login, path, body=None):
-        headers = {"authorization": f"Bearer {login}", "content-type": "application/json"}
-        request = urllib.request.Request(f"{url}/repos/acme/widget/{path}", body and json.dumps(body).encode(), headers)
-        return json.load(urllib.request.urlopen(request))
+        return ask(url, login, path, body)
 
     def say(login, text, last_action):
         call(login, "issues/1/comments", {"body": text})

@@ -1,4 +1,4 @@
-//! Starter rules from a repository's issue templates. What the questions mean is in `rules/vocabulary.toml`.
+//! The fields that a repository's issue templates ask for, as rules.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -7,29 +7,12 @@ use toml::{Table, Value};
 
 use regex::regex;
 
+use super::value_labels::{ValueLabel, ValueLabels};
 use crate::{
-    report::template::Question,
-    rules::layers::built_in,
+    report::template::{Question, Templates},
     text::first_group,
     text::words::{Words, asks_for_a_name, heading_key, key},
 };
-
-const OPENING: &str = "\
-# firstlook's rules for this repository. Keep them in .github/firstlook.toml.
-# `firstlook rules check --rules .github/firstlook.toml` checks them.
-
-# These rules stand alone.
-pack = \"none\"
-";
-
-const CLOSING: &str = "
-# A known failure: paste its line, with * for what varies. `firstlook rules suggest` finds candidates.
-# [[signatures]]
-# id = \"disk-full\"
-# title = \"The cache disk is full\"
-# any = ['write /var/cache/*: no space left on device']
-# advice = \"Free some space.\"
-";
 
 /// How many of its words make a name, unless more are needed to tell it from another.
 const WORDS_IN_NAME: usize = 3;
@@ -40,7 +23,7 @@ const MOST_HINT_LINES: usize = 3;
 
 /// What one field of the vocabulary is about.
 #[derive(Deserialize)]
-struct Topic {
+pub(super) struct Topic {
     asks: Words,
     #[serde(default)]
     not: Words,
@@ -63,17 +46,23 @@ impl Topic {
     }
 }
 
-/// `texts` are the templates whole, and `project` is the checkout's name.
-pub fn rules(questions: &[Question], texts: &str, project: &str) -> String {
-    let vocabulary = built_in("rules/vocabulary.toml").expect("compiled in");
-    let topics: IndexMap<String, Topic> =
-        toml::from_str(&vocabulary.text).expect("a valid vocabulary");
+pub(super) fn to_toml(
+    templates: &Templates,
+    topics: &IndexMap<String, Topic>,
+    project: &str,
+    labels: &ValueLabels,
+) -> String {
+    let Templates {
+        questions,
+        text: texts,
+        ..
+    } = templates;
     let mut unclaimed = questions
         .iter()
         .unique_by(|question| heading_key(&question.label))
         .collect_vec();
-    let mut output = OPENING.to_owned();
-    for (name, topic) in &topics {
+    let mut output = String::new();
+    for (name, topic) in topics {
         let mut asked = unclaimed
             .extract_if(.., |question| topic.is_asked_by(question, project))
             .collect_vec();
@@ -92,7 +81,7 @@ pub fn rules(questions: &[Question], texts: &str, project: &str) -> String {
                 })
                 .collect();
         }
-        output += &choice_field(name, &asked, &topic.values);
+        output += &choice_field(name, &asked, &topic.values, labels);
     }
     let mut names = topics.keys().cloned().collect_vec();
     for question in unclaimed {
@@ -107,11 +96,11 @@ pub fn rules(questions: &[Question], texts: &str, project: &str) -> String {
             && !topics.contains_key(&heading)
         {
             let name = new_name(&heading, &names);
-            output += &choice_field(&name, &[question], &IndexMap::new());
+            output += &choice_field(&name, &[question], &IndexMap::new(), labels);
             names.push(name);
         }
     }
-    output + CLOSING
+    output
 }
 
 /// A short name for a question or an option, which none of `taken` has. It keeps what tells "C++" from "C#".
@@ -148,7 +137,7 @@ fn toml_key(name: &str) -> String {
 }
 
 /// The lines that every field starts with.
-fn opening(name: &str, asked: &[&Question], label: &str) -> String {
+fn opening(name: &str, asked: &[&Question]) -> String {
     let headings = Value::from(
         asked
             .iter()
@@ -161,17 +150,14 @@ fn opening(name: &str, asked: &[&Question], label: &str) -> String {
         name.replace('-', " ")
     };
     let ask_for = Value::from(format!("the {noun}"));
-    let ask = if asked.iter().any(|question| question.required) {
-        format!(
-            "# The form requires it, so a failure report without it is asked for it.\nask_for = {ask_for}"
-        )
-    } else {
-        format!("# To ask for it when a failure report lacks it:\n# ask_for = {ask_for}")
-    };
     format!(
-        "\n[fields.{}]\nheadings = {headings}\nlabel = \"{name}/{label}\"\n{ask}\n",
+        "\n[fields.{}]\nheadings = {headings}\n# To ask for it when a failure report lacks it:\n# ask_for = {ask_for}\n",
         toml_key(name)
     )
+}
+
+fn new_labels(name: &str, placeholder: &str) -> String {
+    format!("# To give each value a new label:\n# label = \"{name}/{placeholder}\"\n")
 }
 
 /// The program whose version a question asks for, if it names one.
@@ -251,14 +237,20 @@ fn version_field(name: &str, asked: &[&Question], product_names: &[String]) -> S
         return String::new();
     }
     format!(
-        "{}# A number after one of these names is this project's version.\nnames = {}\n",
-        opening(name, asked, "{major}.{minor}"),
+        "{}{}# A number after one of these names is this project's version.\nnames = {}\n",
+        opening(name, asked),
+        new_labels(name, "{major}.{minor}"),
         Value::from(product_names.to_vec())
     )
 }
 
 /// A dropdown's options become the values; otherwise the vocabulary's do.
-fn choice_field(name: &str, asked: &[&Question], known: &IndexMap<String, Table>) -> String {
+fn choice_field(
+    name: &str,
+    asked: &[&Question],
+    known: &IndexMap<String, Table>,
+    labels: &ValueLabels,
+) -> String {
     let options = asked
         .iter()
         .flat_map(|question| &question.options)
@@ -272,12 +264,33 @@ fn choice_field(name: &str, asked: &[&Question], known: &IndexMap<String, Table>
     if asked.is_empty() || values.is_empty() {
         return String::new();
     }
-    let mut text = opening(name, asked, "{value}");
+    let mut text = opening(name, asked);
+    if !labels.has_field(name) {
+        text += &new_labels(name, "{value}");
+    }
     if !options.is_empty() {
         text += "answers_only = true\n";
     }
     for (value, spec) in values {
-        text += &format!("values.{} = {}\n", toml_key(&value), Value::from(spec));
+        text += &value_lines(&value, spec, labels.get(name, &value));
+    }
+    text
+}
+
+/// A value with a label of the project's gets a line for each key, so that the label can be commented out.
+fn value_lines(value: &str, spec: Table, own: Option<&ValueLabel>) -> String {
+    let path = format!("values.{}", toml_key(value));
+    let Some(ValueLabel { label, record }) = own else {
+        return format!("{path} = {}\n", Value::from(spec));
+    };
+    let label = Value::from(label.as_str());
+    let switch = if record.holds() { "" } else { "# " };
+    let mut text = format!("{switch}{path}.label = {label} # {record}\n");
+    if spec.is_empty() {
+        text += &format!("{path}.aliases = []\n");
+    }
+    for (key, setting) in spec {
+        text += &format!("{path}.{key} = {setting}\n");
     }
     text
 }

@@ -1,0 +1,116 @@
+//! Starter rules from a repository's issue templates and its history. They create no label and ask no question.
+//! What the questions and labels mean is in `rules/vocabulary.toml`.
+
+mod fields;
+mod habits;
+mod value_labels;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toml::Value;
+
+use self::{
+    fields::Topic,
+    habits::{Habit, Sample},
+    value_labels::ValueLabels,
+};
+use crate::{
+    model::Issue, report::template::Templates, rules::layers::built_in, text::words::Words,
+};
+
+const OPENING: &str = "\
+# firstlook's rules for this repository. Keep them in .github/firstlook.toml.
+# `firstlook rules check` checks them, and `firstlook backtest` shows what they would do.
+
+# These rules stand alone.
+pack = \"none\"
+";
+
+const NO_NEW_LABELS: &str = "
+[triage]
+# Only labels that the repository has are added. Remove this line to let firstlook create the others.
+create_labels = false
+";
+
+const CLOSING: &str = "
+# A stock reply to a label that a collaborator adds.
+# [[responses]]
+# id = \"question\"
+# labelled = \"question\"
+# reply = \"@{author} please ask this in Discussions.\"
+# close = \"not_planned\"
+
+# A known failure: paste its line, with * for what varies. `firstlook rules suggest` finds candidates.
+# [[signatures]]
+# id = \"disk-full\"
+# title = \"The cache disk is full\"
+# any = ['write /var/cache/*: no space left on device']
+# advice = \"Free some space.\"
+";
+
+#[derive(Deserialize)]
+struct Vocabulary {
+    statuses: Words,
+    #[serde(flatten)]
+    topics: IndexMap<String, Topic>,
+}
+
+/// `project` is the checkout's or the repository's name. The history may be empty.
+pub fn rules(templates: &Templates, history: &[Issue], project: &str) -> String {
+    let vocabulary = built_in("rules/vocabulary.toml").expect("compiled in");
+    let vocabulary: Vocabulary = toml::from_str(&vocabulary.text).expect("a valid vocabulary");
+    let fields_with = |labels| fields::to_toml(templates, &vocabulary.topics, project, labels);
+    let unlabelled = ValueLabels::default();
+    let bare = OPENING.to_owned() + &fields_with(&unlabelled);
+    if history.is_empty() {
+        return bare + CLOSING;
+    }
+
+    let sample = Sample::of(history);
+    let labels = ValueLabels::learn(&sample, &bare, templates);
+    let mut text = format!("{OPENING}{NO_NEW_LABELS}{}", fields_with(&labels));
+    let habits = habits::learn(&sample, templates, &vocabulary.statuses);
+    let checked = sample.later.len();
+    if habits.is_empty() {
+        text += &format!(
+            "\n# No words of a title led reliably to a label in the last {checked} issues.\n"
+        );
+    } else {
+        text += &format!(
+            "\n# The maintainers' own labelling. Each record is from the last {checked} issues, which were not learnt from.\n"
+        );
+    }
+    let mut ids = Vec::new();
+    for habit in &habits {
+        let id = unused_id(&habit.label, &ids);
+        text += &response(&id, habit);
+        ids.push(id);
+    }
+    text + CLOSING
+}
+
+fn unused_id(label: &str, taken: &[String]) -> String {
+    let words = label
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut stem = words.collect::<Vec<_>>().join("-").to_lowercase();
+    if stem.is_empty() {
+        stem = "label".into();
+    }
+    let mut id = stem.clone();
+    let mut number = 1;
+    while taken.contains(&id) {
+        number += 1;
+        id = format!("{stem}-{number}");
+    }
+    id
+}
+
+fn response(id: &str, habit: &Habit) -> String {
+    format!(
+        "\n[[responses]] # {}\nid = \"{id}\"\ntitle = {}\nlabels = [{}]\n",
+        habit.record,
+        Value::from(habit.words.clone()),
+        Value::from(habit.label.as_str()),
+    )
+}
