@@ -34,7 +34,9 @@ def median_seconds(work: Callable[[], object], runs: int = 7) -> float:
 
 
 def timed(*command: str | Path, runs: int = 7) -> float:
-    return median_seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True), runs)
+    return median_seconds(
+        lambda: subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True), runs
+    )
 
 
 def peak_megabytes(pid: int) -> float:

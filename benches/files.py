@@ -19,7 +19,7 @@ MEGABYTE = 1_000_000
 
 
 def thousand_signatures(places: Places) -> Path:
-    """The pack, and 908 more made of its own words, so that they come as near to real logs as it does."""
+    """The pack, and 790 more made of its own words, so that they come as near to real logs as it does."""
     words = re.findall(r"[a-z]{3,}", (places.data / "reports/catalogue-patterns.txt").read_text().lower())
     draw = random.Random(1)
 
@@ -28,7 +28,7 @@ def thousand_signatures(places: Places) -> Path:
 
     rules = "".join(
         f"[[signatures]]\nid = 's{n}'\ntitle = 'T'\nany = ['{phrase(4)} * {phrase(2)}', '{phrase(5)}']\n"
-        for n in range(908)
+        for n in range(790)
     )
     (places.scratch / "thousand.toml").write_text('pack = "openshift"\n' + rules)
     return places.scratch / "thousand.toml"
@@ -47,9 +47,12 @@ def logs(places: Places) -> Rows:
     def speed(seconds: float) -> str:
         return f"{len(text) / MEGABYTE / seconds:,.0f} MB/s"
 
-    ours, ripgrep = timed(BINARY, "diagnose", log), timed("rg", "-c", "-f", patterns, log)
+    commands: list[list[str | Path]] = [[BINARY, "diagnose", log], ["rg", "-c", "-f", patterns, log]]
+    ours, ripgrep = (timed(*command) for command in commands)
     work = f"`diagnose` on {len(text) // MEGABYTE} MB of logs"
     yield work, f"{speed(ours)}, in {memory(BINARY, 'diagnose', log)}", f"ripgrep: {speed(ripgrep)}"
+    alone = [timed("taskset", "-c", "0", *command) for command in commands]
+    yield "The same on one core", speed(alone[0]), f"ripgrep: {speed(alone[1])}"
     database = hyperscan.Database()
     database.compile(expressions=patterns.read_bytes().splitlines())
     scanned = median_seconds(lambda: database.scan(text, match_event_handler=lambda *_: None), 3)
@@ -87,6 +90,6 @@ def queries(places: Places) -> Rows:
 
 def histories(places: Places) -> Rows:
     paths = [write_history(places, size) for size in (20_000, 200_000)]
-    for command in ["diagnose --json", "backtest", "rules suggest", "rules check --against"]:
+    for command in ["diagnose --json", "backtest", "rules suggest", "rules check --against", "init --history"]:
         small, large = (timed(BINARY, *command.split(), path, runs=1) for path in paths)
         yield f"`{command}`, 20,000 and 200,000 issues", f"{small:.1f} s and {large:.1f} s", ""

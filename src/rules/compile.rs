@@ -39,6 +39,7 @@ impl Rules {
         let settings = stack.settings()?;
         let mut compiler = Compiler {
             stack,
+            may_add_regex: stack.may_add_regex(),
             probes: Vec::new(),
             problems: Vec::new(),
         };
@@ -150,6 +151,7 @@ fn squeeze_all(phrases: &[String]) -> Vec<Vec<u8>> {
 
 struct Compiler<'a> {
     stack: &'a Stack,
+    may_add_regex: bool,
     probes: Vec<Probe>,
     problems: Vec<Problem>,
 }
@@ -172,7 +174,7 @@ impl Compiler<'_> {
         // The tests compile the built-in regexes, which spares every start that work.
         if let Ok(pattern) = &compiled
             && pattern.is_regex()
-            && !self.stack.is_built_in()
+            && self.may_add_regex
             && !place().source.built_in
             && let Err(reason) = pattern.verify()
         {

@@ -224,8 +224,10 @@ impl Stack {
         Ok(stack)
     }
 
-    pub(super) fn is_built_in(&self) -> bool {
-        self.files().all(|file| file.source.built_in)
+    /// Whether a file that is not compiled in may hold a regex.
+    pub(super) fn may_add_regex(&self) -> bool {
+        self.files()
+            .any(|file| !file.source.built_in && file.source.text.contains("regex"))
     }
 
     pub(super) fn files(&self) -> impl DoubleEndedIterator<Item = &File> {
