@@ -78,6 +78,7 @@ fn has_any(post: &Post, headings: &[String]) -> bool {
 
 /// The field's headings. A post that has none of them may have been written from another of the project's
 /// templates, so there a heading counts that has all the words of one: "Steps to reproduce with a minimal file".
+/// So does one that asks for the version under another of the product's names.
 fn headings_in(post: &Post, field: &Field) -> Vec<String> {
     let mut headings = field.headings.clone();
     if has_any(post, &headings) {
@@ -87,7 +88,8 @@ fn headings_in(post: &Post, field: &Field) -> Vec<String> {
         let extends = |own: &String| {
             heading.starts_with(&format!("{own} ")) || own.starts_with(&format!("{heading} "))
         };
-        if field.headings.iter().any(extends) {
+        let asks_for_version_of = |name: &String| **heading == format!("{} version", key(name));
+        if field.headings.iter().any(extends) || field.spec.names.iter().any(asks_for_version_of) {
             headings.push(heading.to_string());
         }
     }

@@ -62,6 +62,19 @@ fn a_checkouts_rules_are_found_from_any_of_its_folders() {
 }
 
 #[test]
+fn a_version_given_under_another_of_the_products_names_is_not_asked_for() {
+    let mut desk = Desk::new();
+    let field = "[fields.version]\nheadings = ['Wdg version']\nnames = ['Wdg', 'Widget']\nask_for = 'the version'";
+    desk.write("rules.toml", field);
+    desk.set("RULES", "rules.toml");
+    let missing = |heading| {
+        desk.diagnose("a.md", format!("{CRASH}\n### {heading}\nlatest"))["missing"].clone()
+    };
+    assert_eq!(missing("Widget version"), json!([]));
+    assert_eq!(missing("Python version"), json!(["version"]));
+}
+
+#[test]
 fn what_gh_prints_is_read_oldest_first() {
     let issue = |number: i64, state: &str| {
         json!({
