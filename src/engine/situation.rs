@@ -99,7 +99,11 @@ impl ThreadReader {
             self.find_pending_commands(look, &api, &mut situation)
                 .await?;
         }
-        if may_need_changes(&situation) {
+        if may_need_changes(&situation)
+            || !answered_labels(&situation.thread.issue, config)
+                .await?
+                .is_empty()
+        {
             self.read_details(look, &api, config, &mut situation)
                 .await?;
         }
@@ -228,7 +232,7 @@ impl ThreadReader {
             .await?
             .into_iter()
             .collect();
-        for login in labellers(thread, &config.rules) {
+        for login in labellers(thread, &answered_labels(&thread.issue, config).await?) {
             let is_maintainer = match config.is_maintainer(&login, Freshness::MayBeCached).await {
                 Err(github::Error::Refused { .. }) => false,
                 answer => answer?,
@@ -299,21 +303,34 @@ fn may_need_changes(situation: &Situation<'_>) -> bool {
         || thread.issue.has_label(&rules.triage.needs_information)
         || schedule::reached_step(&thread.issue, &rules.sweep).is_some()
         || thread.last_notice(SweepStep::Close).is_some()
-        || answered_labels(&thread.issue, rules).next().is_some()
 }
 
-/// The issue's labels that a response waits for.
-fn answered_labels<'r>(issue: &Issue, rules: &'r Rules) -> impl Iterator<Item = &'r String> {
-    let labels = rules
+/// The issue's labels that a response waits for, by their present names.
+async fn answered_labels(issue: &Issue, config: &Config) -> anyhow::Result<Vec<String>> {
+    let mut answered = Vec::new();
+    let awaited = config
+        .rules
         .responses()
-        .filter_map(|response| response.labelled.as_ref());
-    labels.filter(|label| issue.has_label(label))
+        .filter_map(|response| response.labelled.as_ref())
+        .collect_vec();
+    if awaited.is_empty() || issue.labels.is_empty() {
+        return Ok(answered);
+    }
+    let labels = config.labels(Freshness::MayBeCached).await?;
+    for label in awaited {
+        if let Some(name) = labels.current_name(label)
+            && issue.has_label(name)
+        {
+            answered.push(name.into());
+        }
+    }
+    Ok(answered)
 }
 
-/// The people who added those labels, unless they are known as maintainers or as the reporter.
-fn labellers(thread: &Thread, rules: &Rules) -> BTreeSet<String> {
+/// The people who added these labels, unless they are known as maintainers or as the reporter.
+fn labellers(thread: &Thread, labels: &[String]) -> BTreeSet<String> {
     let mut logins = BTreeSet::new();
-    for label in answered_labels(&thread.issue, rules) {
+    for label in labels {
         if let Some(Event { actor, .. }) = thread.label_event(label)
             && !actor.is_deleted()
             && !thread.is_bot(actor)

@@ -58,6 +58,15 @@ impl RepositoryLabels {
         &self.seen
     }
 
+    /// What a label of the rules is called now. `None` if it has been deleted or archived.
+    pub fn current_name<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        match self.state(name) {
+            LabelState::Present(_) | LabelState::NeverSeen => Some(name),
+            LabelState::RenamedTo(new_name) => Some(new_name),
+            LabelState::Archived | LabelState::Deleted => None,
+        }
+    }
+
     pub fn state(&self, name: &str) -> LabelState<'_> {
         let name = name.to_lowercase();
         let Some(id) = self.seen.get(&name) else {

@@ -196,10 +196,9 @@ impl<'a> Draft<'a> {
 
     /// The name under which a label of the rules is used now. `None` if a person has deleted or archived it.
     pub fn current_name(&self, label: &str) -> Option<String> {
-        match self.label_state(label) {
-            LabelState::Present(_) | LabelState::NeverSeen => Some(label.into()),
-            LabelState::RenamedTo(name) => Some(name.into()),
-            LabelState::Archived | LabelState::Deleted => None,
+        match &self.situation.labels {
+            Some(labels) => labels.current_name(label).map(String::from),
+            None => Some(label.into()),
         }
     }
 

@@ -86,10 +86,10 @@ fn text_for(draft: &Draft, response: &ResponseSpec) -> Option<String> {
 /// Assigns only an issue that nobody has ever been assigned to, so that a person's choice is final.
 pub(super) fn assign<'r>(draft: &mut Draft, responses: impl IntoIterator<Item = &'r ResponseSpec>) {
     let thread = draft.thread;
-    let was_assigned = thread
-        .last_event("assigned")
-        .or(thread.last_event("unassigned"))
-        .is_some();
+    // GitHub passes over a login that cannot be assigned, so only our memory may know of the attempt.
+    let was_assigned = draft.memory.has_assigned
+        || thread.last_event("assigned").is_some()
+        || thread.last_event("unassigned").is_some();
     if was_assigned || !draft.issue.assignees.is_empty() || !draft.issue.is_open() {
         return;
     }
@@ -99,8 +99,7 @@ pub(super) fn assign<'r>(draft: &mut Draft, responses: impl IntoIterator<Item = 
             add_name(&mut logins, login.trim_start_matches('@'));
         }
     }
-    // GitHub passes over a login that cannot be assigned, and leaves no event of the attempt.
-    if !logins.is_empty() && !draft.memory.has_assigned {
+    if !logins.is_empty() {
         draft.issue.assignees = logins.iter().map(|login| User::named(login)).collect();
         draft.write(Action::Assign { logins });
     }
@@ -120,8 +119,13 @@ pub(super) fn answer_labels(draft: &mut Draft) {
         if response.reads_report() && !fits_report(draft, response) {
             continue;
         }
+        let may_close = draft.issue.is_open()
+            && draft.may_comment()
+            && !thread.was_reopened_since(event.created_at);
+        let closing = response.close.filter(|_| may_close);
+        // The closing comes last, so while it is due, a missing reply has not been posted yet.
         if let Some(text) = text_for(draft, response)
-            && !may_have_been_deleted(draft)
+            && (closing.is_some() || !may_have_been_deleted(draft))
         {
             draft.post_once(PostKey::Response(response.id.clone()), &text);
         }
@@ -134,10 +138,7 @@ pub(super) fn answer_labels(draft: &mut Draft) {
             .collect_vec();
         draft.add_labels(&labels);
         assign(draft, [response]);
-        if let Some(reason) = response.close
-            && draft.may_comment()
-            && !thread.was_reopened_since(event.created_at)
-        {
+        if let Some(reason) = closing {
             draft.close(reason, None);
         }
     }

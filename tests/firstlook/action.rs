@@ -371,3 +371,20 @@ async fn a_command_on_a_locked_issue_does_not_run_again_once_it_is_unlocked() {
     scene.run_action(&scheduled()).await.ok();
     assert!(scene.labels(1).is_empty());
 }
+
+#[tokio::test]
+async fn an_issue_that_is_edited_after_its_label_is_not_closed_without_the_reply() {
+    let rules = "[[responses]]\nid = 'q'\nlabelled = 'question'\nreply = 'Ask elsewhere.'\nclose = 'not_planned'";
+    let mut scene = scene_with(rules).await;
+    let labelled = scene.github.with(|repo| {
+        repo.clock = jiff::SignedDuration::from_secs(-60);
+        repo.open("alice", "How?", "Hello");
+        let labelled = repo.add_label(1, "maint", "question");
+        repo.clock = jiff::SignedDuration::from_secs(-30);
+        repo.edit(1, "Hello again");
+        labelled
+    });
+    run(&mut scene, &labelled).await.ok();
+    assert_eq!(scene.issue(1)["state"], "closed");
+    assert_eq!(scene.last_post(1), "Ask elsewhere.");
+}

@@ -87,6 +87,26 @@ async fn a_collaborators_label_is_answered_once() {
     assert_eq!(scene.posts(1).len(), 1);
 }
 
+#[tokio::test]
+async fn a_renamed_label_is_still_answered() {
+    let mut scene = Scene::new().await;
+    scene.github.with(|repo| {
+        repo.back(30, |repo| repo.open("alice", "How do I quit?", "Hello"));
+        repo.labels.push("closed:question".into());
+        repo.push_rules(RULES)
+    });
+    scene.start().await;
+    scene.open("LSP: no hints", "Hello").await;
+    scene
+        .github
+        .with(|repo| repo.rename_label("closed:question", "support"));
+    scene.start().await;
+    scene
+        .act(|repo| repo.add_label(1, "maint", "support"))
+        .await;
+    assert_eq!(scene.last_post(1), "@alice please ask in Discussions.");
+}
+
 #[test]
 fn mistakes_in_responses_are_named_with_their_lines() {
     let desk = Desk::new();
