@@ -298,7 +298,7 @@ pub fn add_activity(activity: &mut Activity, thread: &Thread) {
             *last = comment.created_at.max(*last);
             activity.answered |= is_by_maintainer(comment, thread);
         }
-        if is_answer(comment, thread) {
+        if is_by_maintainer(comment, thread) && may_be_answer(comment, &thread.issue) {
             let answer = Answer {
                 at: comment.created_at,
                 comment: comment.id,
@@ -311,14 +311,13 @@ pub fn add_activity(activity: &mut Activity, thread: &Thread) {
         .retain(|_, spoke_at| Some(*spoke_at) >= activity.reporter_at);
 }
 
-/// Whether a maintainer said something here before the issue was closed, or in closing it.
-pub fn is_answer(comment: &Comment, thread: &Thread) -> bool {
-    let is_in_time = thread.issue.is_open()
-        || thread
-            .issue
+/// Whether a comment says something before the issue was closed, or in closing it.
+pub fn may_be_answer(comment: &Comment, issue: &Issue) -> bool {
+    let is_in_time = issue.is_open()
+        || issue
             .closed_at
             .is_none_or(|closed| comment.created_at <= closed + ANSWER_AFTER_CLOSING);
-    is_by_maintainer(comment, thread) && is_in_time && parse::has_prose(&comment.body)
+    is_in_time && parse::has_prose(&comment.body)
 }
 
 /// The original that a maintainer last named for a closed issue.

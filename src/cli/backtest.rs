@@ -7,10 +7,12 @@ use itertools::Itertools;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::{
+    checkout,
     diagnosis_view::{Detail, DiagnosisView},
     exit::Exit,
+    fetched::{Fetched, named_repository},
     input,
-    project::{Fetched, ProjectRules, is_checkout_of, named_repository},
+    project::ProjectRules,
     setup::{Setup, block_on},
     show::{self, BOLD},
 };
@@ -70,7 +72,7 @@ impl Subject {
             });
         };
         let mut local = None;
-        if setup.settings.rules.is_some() || is_checkout_of(&repository) {
+        if setup.settings.rules.is_some() || checkout::is_clone_of(&repository) {
             local = Some(ProjectRules::here(&setup)?);
         }
         let fetched = block_on(Fetched::read(&repository, setup))?;

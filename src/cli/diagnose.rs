@@ -3,7 +3,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use rayon::prelude::*;
 use regex::regex;
 
@@ -88,15 +88,27 @@ impl LiveIssue {
 }
 
 pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
-    let is_live = |input: &String| LiveIssue::parse(input).is_some();
-    if args.apply && !args.inputs.iter().all(is_live) {
-        bail!("--apply is for live issues, such as owner/repo#12");
+    // A live issue is read with its own repository's rules, whatever those here are.
+    let live_issues: Option<Vec<_>> = args
+        .inputs
+        .iter()
+        .map(|input| LiveIssue::parse(input))
+        .collect();
+    if let Some(issues) = live_issues {
+        let runtime = tokio::runtime::Runtime::new()?;
+        let engine = runtime.block_on(setup.without_new_database().engine())?;
+        return diagnose_each(&issues, |issue| {
+            runtime.block_on(args.diagnose_live(&engine, issue, out))
+        });
     }
+    ensure!(
+        !args.apply,
+        "--apply is for live issues, such as owner/repo#12"
+    );
 
     let project = ProjectRules::here(&setup)?;
-    let has_files = !args.inputs.iter().all(is_live);
     // A program that reads the JSON is told only of rules that it may not expect.
-    if has_files && (!args.json || matches!(project.origin, Origin::Checkout(_))) {
+    if !args.json || matches!(project.origin, Origin::Checkout(_)) {
         project.announce();
     }
     let mut files = Files {
@@ -107,7 +119,11 @@ pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Ex
     if let Some(path) = &args.search.history {
         files.earlier = Earlier::from_file(path, project.reader(), setup.model()?)?;
     }
-    if !args.search.synced && !args.inputs.iter().any(is_live) {
+    let has_live_issue = args
+        .inputs
+        .iter()
+        .any(|input| LiveIssue::parse(input).is_some());
+    if !args.search.synced && !has_live_issue {
         return diagnose_each(&args.inputs, |input| files.diagnose(input, out));
     }
 
@@ -123,9 +139,9 @@ pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Ex
 }
 
 /// One bad input does not cost the others.
-fn diagnose_each(
-    inputs: &[String],
-    mut diagnose: impl FnMut(&str) -> anyhow::Result<()>,
+fn diagnose_each<T>(
+    inputs: &[T],
+    mut diagnose: impl FnMut(&T) -> anyhow::Result<()>,
 ) -> anyhow::Result<Exit> {
     let mut exit = Exit::Success;
     for input in inputs {

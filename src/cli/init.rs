@@ -6,9 +6,10 @@ use std::{
 use anyhow::{Context, ensure};
 
 use super::{
+    checkout::templates_in,
     exit::Exit,
+    fetched::{Fetched, named_repository},
     input,
-    project::{Fetched, named_repository, templates_in},
     setup::{Setup, block_on},
 };
 use crate::{report::template::FOLDER, tools::init};

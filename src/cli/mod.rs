@@ -2,11 +2,13 @@
 
 mod action;
 mod backtest;
+mod checkout;
 mod diagnose;
 mod diagnosis_view;
 mod doctor;
 mod earlier;
 mod exit;
+mod fetched;
 mod fit;
 mod gh_export;
 mod init;

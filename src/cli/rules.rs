@@ -6,9 +6,10 @@ use std::{
 use itertools::Itertools;
 
 use super::{
+    checkout,
     exit::Exit,
     input,
-    project::{ProjectRules, checkouts_rules},
+    project::{ProjectRules, templates_beside},
     setup::{self, Setup, block_on, repository_name},
     show::{self, BAD, GOOD},
     tell,
@@ -67,7 +68,7 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
             setup.settings.rules = file.or(setup.settings.rules);
             // In a checkout, its own rules are in force too.
             if setup.settings.rules.is_none()
-                && let Some(own) = checkouts_rules()
+                && let Some(own) = checkout::rules_file()
             {
                 check(&setup, out)?;
                 setup.settings.rules = Some(own);
@@ -77,7 +78,7 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
             };
             if let Some(history) = against {
                 let before = Rules::compile(&setup::stack(base.as_deref())?)?;
-                let templates = ProjectRules::here(&setup)?.templates;
+                let templates = templates_beside(setup.settings.rules.as_deref());
                 match &base {
                     Some(path) => writeln!(out, "Compared with {}.", path.display())?,
                     None => writeln!(

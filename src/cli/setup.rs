@@ -5,11 +5,12 @@ use std::{fs::File, path::Path, sync::Arc};
 use anyhow::Context;
 use regex::regex;
 
+use super::checkout;
 use crate::{
     duplicates::model::Model,
     engine::Engine,
     rules::{
-        REPOSITORY_FILE, Rules,
+        Rules,
         layers::{Layer, Stack, built_in},
         problem::RulesText,
     },
@@ -45,8 +46,7 @@ pub fn stack(path: Option<&Path>) -> anyhow::Result<Stack> {
         RulesText::new(path.display().to_string(), read(path)?),
         beside,
     )?;
-    let is_a_repositorys = std::path::absolute(path)?.ends_with(REPOSITORY_FILE);
-    Ok(if is_a_repositorys {
+    Ok(if checkout::root_of(path).is_some() {
         Stack::pack().overlaid(layer)?
     } else {
         Stack::operator(layer)?

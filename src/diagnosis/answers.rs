@@ -58,16 +58,17 @@ pub fn is_left_empty(report: &Report, heading: &str, wording: &Wording) -> bool 
         .iter()
         .any(|section| **section == headings[0]);
     let mut lines = report.posts.iter().flat_map(|post| &post.lines);
-    let is_answer = |text: &str| {
-        !is_blank(text)
-            && !wording
-                .non_answers
-                .removed_from(text)
-                .trim_matches(|c: char| !c.is_alphanumeric())
-                .is_empty()
-    };
-    let is_answered = lines.any(|line| line.answer_to(&headings).is_some_and(is_answer));
+    let is_answered = lines.any(|line| {
+        line.answer_to(&headings)
+            .is_some_and(|text| has_own_words(text, wording))
+    });
     has_any(report.body(), &headings) && !has_parts && !is_answered
+}
+
+/// Whether a text has words besides the likes of "No response".
+fn has_own_words(text: &str, wording: &Wording) -> bool {
+    let rest = wording.non_answers.removed_from(text);
+    !is_blank(text) && rest.contains(char::is_alphanumeric)
 }
 
 fn has_any(post: &Post, headings: &[String]) -> bool {

@@ -70,9 +70,7 @@ impl RulesInForce {
         if text.is_empty() {
             return Ok(self);
         }
-        let layer = Layer::parse(RulesText::new("the taught answers", &text), |_| {
-            Err(String::new())
-        })?;
+        let layer = Layer::of_text("the taught answers", &text)?;
         Self::compile(self.stack.overlaid(layer)?)
     }
 }

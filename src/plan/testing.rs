@@ -14,11 +14,7 @@ use crate::{
     diagnosis::Diagnosis,
     model::{Comment, Event, Issue, Named, Thread, User},
     report::{Report, template::Templates},
-    rules::{
-        Rules,
-        layers::{Layer, Stack},
-        problem::RulesText,
-    },
+    rules::{Rules, layers::Stack},
 };
 
 pub const CAUSE: &str = "On Linux it fails:\nERROR the feeder has jammed";
@@ -131,9 +127,8 @@ impl Case {
     }
 
     pub fn plan(&self, occasion: Occasion) -> Plan {
-        let text = RulesText::new("rules", format!("{RULES}{}", self.more_rules));
-        let layer = Layer::parse(text, |_| unreachable!()).unwrap();
-        let rules = Rules::compile(&Stack::operator(layer).unwrap()).unwrap();
+        let stack = Stack::of_text("rules", &format!("{RULES}{}", self.more_rules)).unwrap();
+        let rules = Rules::compile(&stack).unwrap();
         let mut situation =
             Situation::new(occasion, self.thread.clone(), &rules, self.memory.clone());
         situation.now = self.now;

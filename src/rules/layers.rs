@@ -103,6 +103,13 @@ impl Layer {
         Ok(Self { files })
     }
 
+    /// Rules that can include no file.
+    pub fn of_text(name: &str, text: &str) -> Result<Self, Problems> {
+        Self::parse(RulesText::new(name, text), |_| {
+            Err("these rules can include no file".into())
+        })
+    }
+
     /// The paths that a file includes, for a caller that must fetch them beforehand.
     pub fn includes(source: &Arc<RulesText>) -> Vec<String> {
         File::parse(source.clone())
@@ -193,9 +200,7 @@ impl Stack {
 
     /// The same for rules that include no file.
     pub fn of_text(name: &str, text: &str) -> Result<Self, Problems> {
-        Self::operator(Layer::parse(RulesText::new(name, text), |_| {
-            Err("there is no such file".into())
-        })?)
+        Self::operator(Layer::of_text(name, text)?)
     }
 
     pub fn has_file(&self, name: &str) -> bool {

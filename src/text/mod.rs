@@ -84,3 +84,14 @@ pub fn first_group<'t>(captures: &regex::Captures<'t>) -> Option<&'t str> {
     let group = captures.iter().skip(1).flatten().next()?;
     Some(group.as_str())
 }
+
+/// The stem, or if that is taken, the first free one of `stem-2`, `stem-3` and so on.
+pub fn unused_id(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut id = stem.to_owned();
+    let mut number = 1;
+    while is_taken(&id) {
+        number += 1;
+        id = format!("{stem}-{number}");
+    }
+    id
+}

@@ -10,9 +10,9 @@ use itertools::Itertools;
 use super::backtest::{self, Reader, Replayed};
 use crate::{
     duplicates::{model::Model, query::History, related::Related},
-    history::{IssueRecord, is_answer},
+    history::{IssueRecord, may_be_answer},
     model::{
-        Issue, Thread,
+        Issue, is_insider,
         marker::{self, Marker},
     },
     plan::preview::Preview,
@@ -126,17 +126,11 @@ impl Outcome {
 }
 
 fn first_answer(issue: &Issue, rules: &Rules) -> Option<String> {
-    let thread = Thread {
-        issue: Issue {
-            state: issue.state.clone(),
-            closed_at: issue.closed_at,
-            ..Issue::default()
-        },
-        ..Thread::default()
-    };
-    let mut comments = issue.comments.listed.iter();
-    let answer =
-        comments.find(|comment| !comment.user.is(&issue.user) && is_answer(comment, &thread))?;
+    let answer = issue.comments.listed.iter().find(|comment| {
+        is_insider(&comment.author_association)
+            && !comment.user.is(&issue.user)
+            && may_be_answer(comment, issue)
+    })?;
     Some(clip(
         &secrets::scrubbed(&answer.body, rules),
         LONGEST_ANSWER,

@@ -187,7 +187,7 @@ pub fn suggest(issues: &[Issue], rules: &Rules, templates: &Templates) -> Vec<Su
             .iter()
             .map(|matched| corpus.issue(matched.issue));
         suggestions.push(Suggestion {
-            id: unused_id(&title, rules, &suggestions),
+            id: id_for(&title, rules, &suggestions),
             // A title is Markdown, and these are a stranger's words.
             title: code(&text::clip(&title, LONGEST_TITLE)),
             any: vec![proposal.pattern.into()],
@@ -253,22 +253,18 @@ fn title_for(pattern: &str) -> String {
 }
 
 /// The title's first words, with a number if a rule or an earlier suggestion has that id.
-fn unused_id(title: &str, rules: &Rules, earlier: &[Suggestion]) -> String {
-    let stem = key(title)
+fn id_for(title: &str, rules: &Rules, earlier: &[Suggestion]) -> String {
+    let mut stem = key(title)
         .split(' ')
         .filter(|word| word.is_ascii())
         .take(WORDS_IN_ID)
         .join("-");
-    let mut id = stem.clone();
-    let mut number = 1;
-    while id.is_empty()
-        || rules.signature(&id).is_some()
-        || earlier.iter().any(|other| other.id == id)
-    {
-        number += 1;
-        id = format!("{stem}-{number}");
+    if stem.is_empty() {
+        stem = "failure".into();
     }
-    id
+    text::unused_id(&stem, |id| {
+        rules.signature(id).is_some() || earlier.iter().any(|other| other.id == id)
+    })
 }
 
 /// How much of a stored history is searched for suggestions.

@@ -25,11 +25,7 @@ use crate::{
     model::{Issue, marker},
     plan::preview::Preview,
     report::{archive, post::PostKind, secrets},
-    rules::{
-        Rules,
-        layers::Layer,
-        problem::{Problems, RulesText},
-    },
+    rules::{Rules, layers::Layer, problem::Problems},
     tools::outcome::Replay,
 };
 
@@ -171,9 +167,7 @@ fn explain(rejection: &FormRejection) -> String {
 }
 
 fn compile(view: &View, rules: &str) -> Result<Rules, Problems> {
-    let layer = Layer::parse(RulesText::new(RULES_NAME, rules), |_| {
-        Err("the playground reads no files".into())
-    })?;
+    let layer = Layer::of_text(RULES_NAME, rules)?;
     Rules::compile(&view.in_force.stack.overlaid(layer)?)
 }
 

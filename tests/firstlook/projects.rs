@@ -186,3 +186,16 @@ async fn the_services_pages_show_an_issues_comment_and_name_an_unknown_address()
     assert_has(&page("/issues/9").await, "There is no such page");
     assert_has(&page("/nowhere").await, "There is no such page");
 }
+
+#[tokio::test]
+async fn a_live_issue_does_not_need_the_rules_of_the_checkout() {
+    let scene = Scene::new().await;
+    scene.desk.write(".github/firstlook.toml", "[[broken");
+    scene
+        .github
+        .with(|repo| repo.open("alice", "No workers", NO_WORKERS));
+    assert_has(
+        &scene.run("diagnose acme/widget#1").await.ok(),
+        "machine-without-node",
+    );
+}

@@ -15,7 +15,11 @@ use self::{
     value_labels::ValueLabels,
 };
 use crate::{
-    model::Issue, report::template::Templates, rules::layers::built_in, text::words::Words,
+    model::Issue,
+    report::template::Templates,
+    rules::layers::built_in,
+    text::words::Words,
+    text::{has_name, unused_id},
 };
 
 const OPENING: &str = "\
@@ -82,28 +86,19 @@ pub fn rules(templates: &Templates, history: &[Issue], project: &str) -> String 
     }
     let mut ids = Vec::new();
     for habit in &habits {
-        let id = unused_id(&habit.label, &ids);
+        let id = unused_id(&id_for(&habit.label), |id| has_name(&ids, id));
         text += &response(&id, habit);
         ids.push(id);
     }
     text + CLOSING
 }
 
-fn unused_id(label: &str, taken: &[String]) -> String {
+fn id_for(label: &str) -> String {
     let words = label
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());
-    let mut stem = words.collect::<Vec<_>>().join("-").to_lowercase();
-    if stem.is_empty() {
-        stem = "label".into();
-    }
-    let mut id = stem.clone();
-    let mut number = 1;
-    while taken.contains(&id) {
-        number += 1;
-        id = format!("{stem}-{number}");
-    }
-    id
+    let id = words.collect::<Vec<_>>().join("-").to_lowercase();
+    if id.is_empty() { "label".into() } else { id }
 }
 
 fn response(id: &str, habit: &Habit) -> String {
