@@ -10,7 +10,7 @@ use crate::{
     commands::parse,
     diagnosis::Diagnosis,
     duplicates::{
-        index::Entry,
+        entry::Entry,
         lines::{DistinctLine, distinct_lines},
         model::Model,
         query::{Query, gathering_issue},

@@ -8,7 +8,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::{
-    index::{Document, Entry, Index, MOST_CANDIDATES, Rarity, Scored, TermId},
+    entry::Entry,
+    index::{Document, Index, MOST_CANDIDATES, Rarity, TermId},
+    shortlist::Scored,
     terms::{TermKind, Terms, Usage},
 };
 

@@ -8,72 +8,22 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::terms::{Term, TermKind, Terms, Usage};
-use crate::model::Ending;
+use super::{
+    entry::Entry,
+    shortlist::{Scored, Shortlist},
+    terms::{Term, TermKind, Terms, Usage},
+};
 
 /// The most postings that one query reads.
 const POSTING_BUDGET: usize = 60_000;
-/// A document that scores this many times less than the best is not looked at again.
-const WORST_RATIO: f32 = 12.0;
-const SHORTLIST: usize = 500;
+const SCORES_PER_BLOCK: usize = 32;
 pub const MOST_CANDIDATES: usize = 65;
 /// So many of the candidates are taken by their score alone, however old they are.
 const TIMELESS_CANDIDATES: usize = 15;
 /// A young index is treated as if it had this many more issues, so that no term seems common by chance.
 const PRIOR_DOCUMENTS: f32 = 20.0;
-const SECONDS_IN_DAY: f32 = 86_400.0;
 /// An id has three bytes in `Packed`.
 const MOST_IDS: usize = 1 << 24;
-
-/// What the search knows of an issue besides its terms. Times are in seconds.
-#[derive(Clone, Default)]
-pub struct Entry {
-    pub number: i64,
-    pub created: i64,
-    pub closed: Option<i64>,
-    /// A hash of the login.
-    pub author: Option<u32>,
-    pub duplicate_of: Option<i64>,
-    pub parent: Option<i64>,
-    pub cause: Option<Box<str>>,
-    /// The fingerprints of its error lines.
-    pub lines: SmallVec<[u32; 4]>,
-    pub ending: Ending,
-}
-
-impl Entry {
-    pub fn is_before(&self, other: &Self) -> bool {
-        (self.created, self.number) < (other.created, other.number)
-    }
-
-    /// For how many days it had been closed at that time, if it had.
-    pub fn days_closed(&self, time: i64) -> Option<f32> {
-        match self.closed {
-            Some(closed) if closed <= time => Some((time - closed) as f32 / SECONDS_IN_DAY),
-            _ => None,
-        }
-    }
-
-    pub fn is_open_at(&self, time: i64) -> bool {
-        self.days_closed(time).is_none()
-    }
-
-    pub fn days_old(&self, time: i64) -> f32 {
-        (time - self.created).max(0) as f32 / SECONDS_IN_DAY
-    }
-
-    /// From 1 for a new, open issue down towards 0, since duplicates mostly repeat what is recent and unfixed.
-    fn recency(&self, time: i64) -> f32 {
-        const PER_LOG_DAY_OLD: f32 = 0.04;
-        const FOR_BEING_CLOSED: f32 = 0.15;
-        const PER_LOG_DAY_CLOSED: f32 = 0.06;
-        let mut penalty = PER_LOG_DAY_OLD * self.days_old(time).ln_1p();
-        if let Some(days) = self.days_closed(time) {
-            penalty += FOR_BEING_CLOSED + PER_LOG_DAY_CLOSED * days.ln_1p();
-        }
-        (-penalty).exp()
-    }
-}
 
 /// An id and a byte in four bytes. These make up most of the service's memory.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,12 +59,6 @@ impl Document {
             .iter()
             .map(|term| (term.id(), Usage(term.byte())))
     }
-}
-
-/// A document with its rough score for a query.
-pub(super) struct Scored<'a> {
-    pub document: &'a Document,
-    pub score: f32,
 }
 
 /// In how many documents a term is.
@@ -455,29 +399,29 @@ impl Index {
         // A removed document has no terms. Neither it nor the issue itself may raise the bar for the others.
         let is_admitted =
             |document: &Document| !document.terms.is_empty() && admit(&document.entry);
-        let mut best_score = 0.0;
-        for (document, &score) in self.documents.iter().zip(scores) {
-            if score > best_score && is_admitted(document) {
-                best_score = score;
+        let mut shortlist = Shortlist::default();
+        for (documents, scores) in self
+            .documents
+            .chunks(SCORES_PER_BLOCK)
+            .zip(scores.chunks(SCORES_PER_BLOCK))
+            .rev()
+        {
+            // Counting takes vector instructions, and in a long history most blocks have nothing to offer.
+            if scores
+                .iter()
+                .filter(|&&score| shortlist.may_take(score))
+                .count()
+                == 0
+            {
+                continue;
+            }
+            for (document, &score) in documents.iter().zip(scores) {
+                if shortlist.may_take(score) && is_admitted(document) {
+                    shortlist.add(Scored { document, score });
+                }
             }
         }
-        let mut shortlist = Vec::new();
-        for (document, &score) in self.documents.iter().zip(scores) {
-            if score > best_score / WORST_RATIO && is_admitted(document) {
-                shortlist.push(Scored { document, score });
-            }
-        }
-        let best_first = |a: &Scored, b: &Scored| {
-            b.score
-                .total_cmp(&a.score)
-                .then_with(|| a.document.entry.number.cmp(&b.document.entry.number))
-        };
-        if shortlist.len() > SHORTLIST {
-            shortlist.select_nth_unstable_by(SHORTLIST, best_first);
-            shortlist.truncate(SHORTLIST);
-        }
-        shortlist.sort_unstable_by(best_first);
-        shortlist
+        shortlist.best_first()
     }
 }
 

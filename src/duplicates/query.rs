@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{
+    entry::Entry,
     features::{self, Candidate},
     gate::Gate,
-    index::{Entry, Index},
+    index::Index,
     lines::DistinctLine,
     model::Model,
     related::{MOST_LISTED, MOST_SUGGESTED, Reason, Related},

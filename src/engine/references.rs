@@ -10,7 +10,7 @@ use super::{indexes::Indexes, sources::Sources};
 use crate::{
     diagnosis::Diagnosis,
     duplicates::{
-        index::Entry,
+        entry::Entry,
         model::Model,
         query::{Query, Relation},
         related::{self, MOST_SUGGESTED, Related},

@@ -1,6 +1,6 @@
 //! Replays a history in order. Each issue sees only the earlier ones, as they stood when it was filed.
 
-use std::{collections::HashMap, convert::Infallible};
+use std::{collections::HashMap, convert::Infallible, sync::mpsc, thread};
 
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -64,19 +64,25 @@ fn walk<E>(
     mut visit: impl FnMut(&Filed, &mut History) -> Result<(), E>,
 ) -> Result<History, E> {
     let mut history = History::default();
-    for batch in issues.chunks(BATCH) {
-        let batch: Vec<_> = batch
-            .par_iter()
-            .map(|issue| Filed::read(issue, reader))
-            .collect();
-        for filed in batch {
+    // The search must go in order, so the other cores read the next issues meanwhile.
+    let (sender, batches) = mpsc::sync_channel::<Vec<Filed>>(1);
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            for batch in issues.chunks(BATCH) {
+                let batch = batch.par_iter().map(|issue| Filed::read(issue, reader));
+                if sender.send(batch.collect()).is_err() {
+                    break;
+                }
+            }
+        });
+        for filed in batches.into_iter().flatten() {
             visit(&filed, &mut history)?;
             history
                 .index
                 .insert(filed.record.index_entry(), &filed.record.terms);
         }
-    }
-    Ok(history)
+        Ok(history)
+    })
 }
 
 /// The issues as the search holds them, and nothing else.

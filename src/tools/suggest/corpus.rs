@@ -10,7 +10,7 @@ use super::patterns;
 use crate::{
     diagnosis::Diagnosis,
     duplicates::terms::Terms,
-    matching::{pattern::Pattern, squeezed::squeeze},
+    matching::{pattern::Pattern, squeezer::squeeze},
     model::Issue,
     report::{Report, post::LineKind, template::Templates},
     rules::Rules,
