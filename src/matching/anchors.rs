@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::squeezed::squeeze;
+use super::squeezer::squeeze;
 
 pub const SHORTEST_ANCHOR: usize = 3;
 /// Longer anchors are no rarer in practice, so fewer of them are preferred.
-const LONG_ENOUGH: usize = 14;
+pub const LONG_ENOUGH: usize = 14;
 const MOST_SPELLINGS: usize = 48;
 const MOST_IN_CLASS: usize = 4;
 
@@ -23,12 +23,16 @@ fn empty() -> Spellings {
 
 /// The different spellings, if there are at most so many.
 fn at_most(most: usize, spellings: impl Iterator<Item = Vec<u8>>) -> Option<Spellings> {
-    let spellings = spellings.unique().take(most + 1).collect_vec();
-    if spellings.len() <= most {
-        Some(spellings)
-    } else {
-        None
+    let mut different = Vec::new();
+    for spelling in spellings {
+        if !different.contains(&spelling) {
+            different.push(spelling);
+        }
+        if different.len() > most {
+            return None;
+        }
     }
+    Some(different)
 }
 
 /// Each of the first spellings, followed by each of the second.

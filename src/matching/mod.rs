@@ -5,7 +5,10 @@
 //! pass, and a pattern is then tried only where its anchor stands.
 
 mod anchors;
+mod grams;
+mod noise;
 pub mod normal;
 pub mod pattern;
 pub mod sieve;
 pub mod squeezed;
+pub mod squeezer;

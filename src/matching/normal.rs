@@ -1,41 +1,26 @@
-//! What terminals, JSON and editors add to a message, and the forms of it that are left without them.
+//! The forms of a message that are left without its noise.
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Regex};
+use regex::bytes::Regex;
 
-/// Colour codes: whole, spelled out, or with the escape byte lost on the way.
-const COLOUR: &str = r"(?:\x1b|\^\[|\xEF\xBF\xBD|\\u001[bB]|\\033|\\x1[bB])\[[0-9;?]*[A-Za-z]|\[(?:0|00|1|01|3[0-9])(?:m|;[0-9;]*m)";
-/// The escapes of JSON and HTML, and typographic spaces and quotes.
-const ESCAPES: &str =
-    r"\\[nrt]|\\u00[0-9a-fA-F]{2}|&(?:lt|gt|amp|quot|#39);|\xC2\xA0|\xE2\x80[\x8B\x98\x99\x9C\x9D]";
-
-pub(super) static NOISE: LazyLock<Regex> =
-    LazyLock::new(|| compile(&format!("{COLOUR}|{ESCAPES}")));
-static COLOURS: LazyLock<Regex> = LazyLock::new(|| compile(COLOUR));
-
-fn compile(pattern: &str) -> Regex {
-    Regex::new(&format!("(?-u){pattern}")).expect("a valid built-in regex")
-}
-
-/// The character that a piece of noise stands for, if any.
-fn meaning(noise: &[u8]) -> &'static [u8] {
-    match noise {
-        br"\n" | br"\r" | br"\t" | b"\xC2\xA0" => b" ",
-        br"\u003c" | b"&lt;" => b"<",
-        br"\u003e" | b"&gt;" => b">",
-        br"\u0026" | b"&amp;" => b"&",
-        br"\u0022" | b"&quot;" | b"\xE2\x80\x9C" | b"\xE2\x80\x9D" => b"\"",
-        br"\u0027" | b"&#39;" | b"\xE2\x80\x98" | b"\xE2\x80\x99" => b"'",
-        _ => b"",
-    }
-}
+use super::noise::{self, COLOURS, compile};
 
 /// The form that a regex sees: no colour codes or escapes, single spaces, and line breaks kept.
 pub fn clean(raw: &[u8]) -> Vec<u8> {
-    let text = NOISE.replace_all(raw, |noise: &Captures| meaning(&noise[0]));
-    let mut cleaned = Vec::with_capacity(text.len());
-    for &byte in text.iter() {
+    let mut cleaned = Vec::with_capacity(raw.len());
+    let mut at = 0;
+    for noise in noise::find(raw) {
+        add_cleaned(&mut cleaned, &raw[at..noise.start]);
+        at = noise.end;
+        add_cleaned(&mut cleaned, noise::meaning(&raw[noise]));
+    }
+    add_cleaned(&mut cleaned, &raw[at..]);
+    cleaned
+}
+
+fn add_cleaned(cleaned: &mut Vec<u8>, mut text: &[u8]) {
+    while let Some((&byte, rest)) = text.split_first() {
         match byte {
             b'\r' => {}
             b' ' | b'\t' => {
@@ -44,17 +29,21 @@ pub fn clean(raw: &[u8]) -> Vec<u8> {
                 }
             }
             b'"' | b'\'' => {
-                trim_end(&mut cleaned, b'\\');
+                trim_end(cleaned, b'\\');
                 cleaned.push(byte);
             }
             b'\n' => {
-                trim_end(&mut cleaned, b' ');
+                trim_end(cleaned, b' ');
                 cleaned.push(byte);
             }
             _ => cleaned.push(byte),
         }
+        // Words with single spaces between them stay as they are, and are copied at once.
+        let is_plain = |pair: &&[u8]| (pair[1] > b'\'') | ((pair[1] == b' ') & (pair[0] > b' '));
+        let plain = text.windows(2).take_while(is_plain).count();
+        cleaned.extend_from_slice(&rest[..plain]);
+        text = &rest[plain..];
     }
-    cleaned
 }
 
 fn trim_end(text: &mut Vec<u8>, byte: u8) {

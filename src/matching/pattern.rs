@@ -7,9 +7,10 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::{
-    anchors::{self, SHORTEST_ANCHOR},
+    anchors::{self, LONG_ENOUGH, SHORTEST_ANCHOR},
     normal::clean,
-    squeezed::{SqueezedText, squeeze},
+    squeezed::SqueezedText,
+    squeezer::squeeze,
 };
 
 /// The most that `*` stands for, in squeezed bytes.
@@ -71,7 +72,8 @@ impl Pattern {
         }
     }
 
-    /// The longest piece between the wildcards is the anchor.
+    /// The anchor is the last long piece between the wildcards, since a message starts with what healthy lines
+    /// have too. Without a long piece, it is the longest.
     pub fn plain(source: &str) -> Result<Self, String> {
         let mut pieces: Vec<_> = source
             .split('*')
@@ -79,7 +81,7 @@ impl Pattern {
             .collect();
         pieces.retain(|piece| !piece.is_empty());
         let longest = (0..pieces.len())
-            .max_by_key(|&index| pieces[index].len())
+            .max_by_key(|&index| pieces[index].len().min(LONG_ENOUGH))
             .ok_or(MATCHES_EVERYTHING)?;
         if pieces[longest].len() < SHORTEST_ANCHOR {
             return Err(MATCHES_EVERYTHING.into());
@@ -163,11 +165,11 @@ impl Pattern {
                     values: Vec::new(),
                 })
             }
-            Matcher::Regex { literals, .. } => {
+            Matcher::Regex { .. } => {
                 let row = squeezed.row_at(at);
                 // Each test costs more than the one before it, and most candidates fail the first.
-                if !holds_all(squeezed, squeezed.surroundings(row), literals)
-                    || !holds_all(squeezed, squeezed.message(row), literals)
+                if !self.may_be_in(squeezed, squeezed.surroundings(row))
+                    || !self.may_be_in(squeezed, squeezed.message(row))
                 {
                     return None;
                 }
@@ -182,6 +184,21 @@ impl Pattern {
                 }
             }
         }
+    }
+
+    /// Whether the rows hold each of a regex's literals, in order. This is far cheaper than running it.
+    pub fn may_be_in(&self, squeezed: &SqueezedText, rows: Range<usize>) -> bool {
+        let Matcher::Regex { literals, .. } = &self.matcher else {
+            return true;
+        };
+        let mut text = &squeezed.bytes()[squeezed.span(rows)];
+        for literal in literals {
+            let Some(at) = literal.find(text) else {
+                return false;
+            };
+            text = &text[at + literal.needle().len()..];
+        }
+        true
     }
 
     /// Whether the pattern is in one line's message, as `normal::message_of` gives it.
@@ -207,18 +224,6 @@ impl Pattern {
 
 const MATCHES_EVERYTHING: &str =
     "it matches nearly everything; keep at least three characters of the message in it";
-
-/// Whether the rows hold each of the literals, in order.
-fn holds_all(squeezed: &SqueezedText, rows: Range<usize>, literals: &[Finder]) -> bool {
-    let mut text = &squeezed.bytes()[squeezed.span(rows)];
-    for literal in literals {
-        let Some(at) = literal.find(text) else {
-            return false;
-        };
-        text = &text[at + literal.needle().len()..];
-    }
-    true
-}
 
 /// Runs a regex on the row's whole message, and gives the value of each match that touches the row.
 fn captures_on_row(regex: &Regex, squeezed: &SqueezedText, row: usize) -> Vec<String> {

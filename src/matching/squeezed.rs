@@ -8,7 +8,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::bytes::Regex;
 
-use super::normal::{NOISE, uncoloured};
+use super::{normal::uncoloured, squeezer::Squeezed};
 
 /// Long lines are held as several rows, which bounds the work done around one match.
 const ROW_BYTES: usize = 1024;
@@ -20,22 +20,6 @@ const INDENTED_ROWS: usize = 64;
 const WRAP_WIDTH: usize = 28;
 /// Only used to reserve memory.
 const USUAL_LINE_BYTES: usize = 128;
-
-/// Stands in `SQUEEZED_BYTES` for a byte that is dropped.
-const DROPPED: u8 = 0;
-/// Each byte in its squeezed form.
-const SQUEEZED_BYTES: [u8; 256] = {
-    let mut table = [DROPPED; 256];
-    let mut index = b'!' as usize;
-    while index < 256 {
-        table[index] = match index as u8 {
-            b'"' | b'\'' | b'`' | b'\\' | b'*' | b'<' | b'>' | b'&' => DROPPED,
-            byte => byte.to_ascii_lowercase(),
-        };
-        index += 1;
-    }
-    table
-};
 
 /// Matches a line that starts a message of its own, and so is not the rest of the line before.
 static OPENS_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
@@ -65,75 +49,29 @@ pub struct SqueezedText<'a> {
     rows: Vec<Row>,
 }
 
-/// The squeezed form of a short text, such as a pattern.
-pub fn squeeze(raw: &[u8]) -> Vec<u8> {
-    match raw {
-        // Rules hold thousands of single letters, and those need no search for noise.
-        &[byte] => match SQUEEZED_BYTES[usize::from(byte)] {
-            DROPPED => Vec::new(),
-            kept => vec![kept],
-        },
-        _ => SqueezedText::new(raw).squeezed,
-    }
-}
-
-/// Squeezes at most one row. A third of a scan's time is spent here, so the loop has no branch, not even a
-/// bounds check: every byte is written, and the length grows only for those that are kept.
-fn squeeze_into(squeezed: &mut Vec<u8>, scratch: &mut [u8; ROW_BYTES], raw: &[u8]) {
-    let mut length = 0;
-    let mut push = |byte: u8| {
-        let squeezed_byte = SQUEEZED_BYTES[usize::from(byte)];
-        scratch[length % ROW_BYTES] = squeezed_byte;
-        length += usize::from(squeezed_byte != DROPPED);
-    };
-    let (words, rest) = raw.as_chunks::<8>();
-    for word in words {
-        for &byte in word {
-            push(byte);
-        }
-    }
-    for &byte in rest {
-        push(byte);
-    }
-    squeezed.extend_from_slice(&scratch[..length]);
-}
-
 impl<'a> SqueezedText<'a> {
     pub fn new(raw: &'a [u8]) -> Self {
-        let mut squeezed = Vec::with_capacity(raw.len());
-        let mut scratch = [0; ROW_BYTES];
+        let squeezed = Squeezed::of(raw);
+        let row_at = |at: usize, line: u32| Row {
+            raw: at as u32,
+            squeezed: squeezed.offset_of(at) as u32,
+            line,
+        };
         let mut rows = Vec::with_capacity(raw.len() / USUAL_LINE_BYTES + 2);
-        let mut noise = NOISE.find_iter(raw).peekable();
         let mut at = 0;
         let line_ends = memchr::memchr_iter(b'\n', raw)
             .map(|newline| newline + 1)
             .chain([raw.len()]);
         for (line, line_end) in (0..).zip(line_ends) {
             while at < line_end {
-                rows.push(Row {
-                    raw: at as u32,
-                    squeezed: squeezed.len() as u32,
-                    line,
-                });
-                let row_end = line_end.min(at + ROW_BYTES);
-                while let Some(skipped) = noise.next_if(|next| next.start() < row_end) {
-                    squeeze_into(&mut squeezed, &mut scratch, &raw[at..skipped.start()]);
-                    at = skipped.end();
-                }
-                if at < row_end {
-                    squeeze_into(&mut squeezed, &mut scratch, &raw[at..row_end]);
-                    at = row_end;
-                }
+                rows.push(row_at(at, line));
+                at = line_end.min(at + ROW_BYTES);
             }
         }
-        rows.push(Row {
-            raw: raw.len() as u32,
-            squeezed: squeezed.len() as u32,
-            line: u32::MAX,
-        });
+        rows.push(row_at(raw.len(), u32::MAX));
         Self {
             raw,
-            squeezed,
+            squeezed: squeezed.bytes,
             rows,
         }
     }
@@ -189,12 +127,21 @@ impl<'a> SqueezedText<'a> {
 
     /// The rows of the message that `row` is part of.
     pub fn message(&self, row: usize) -> Range<usize> {
+        self.widened(row, Self::continues_message)
+    }
+
+    /// The rows of the line that `row` is part of, as far as a message reaches.
+    pub fn rows_of_line(&self, row: usize) -> Range<usize> {
+        self.widened(row, Self::continues_line)
+    }
+
+    fn widened(&self, row: usize, continues: impl Fn(&Self, usize) -> bool) -> Range<usize> {
         let limits = self.surroundings(row);
         let mut rows = row..row + 1;
-        while rows.start > limits.start && self.continues_message(rows.start) {
+        while rows.start > limits.start && continues(self, rows.start) {
             rows.start -= 1;
         }
-        while rows.end < limits.end && self.continues_message(rows.end) {
+        while rows.end < limits.end && continues(self, rows.end) {
             rows.end += 1;
         }
         rows
@@ -226,12 +173,6 @@ impl<'a> SqueezedText<'a> {
     pub fn lines_around(&self, span: &Range<usize>) -> String {
         let first = self.row_at(span.start);
         let last = self.row_at(span.end.saturating_sub(1).max(span.start));
-        let start = self
-            .message(first)
-            .find(|&row| self.line_of(row) == self.line_of(first));
-        let end = self
-            .message(last)
-            .rfind(|&row| self.line_of(row) == self.line_of(last));
-        uncoloured(self.raw(start.unwrap_or(first)..end.unwrap_or(last) + 1))
+        uncoloured(self.raw(self.rows_of_line(first).start..self.rows_of_line(last).end))
     }
 }

@@ -30,6 +30,7 @@ const CHUNKS_QUEUED_PER_THREAD: usize = 4;
 
 /// How many chunks before a log's last one are searched for error lines throughout.
 const ENDING_CHUNKS: usize = 2;
+const ENDING_BYTES: usize = ENDING_CHUNKS * (CHUNK_BYTES - SHARED_BYTES);
 
 /// Where in a log error lines are looked for.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,20 +73,24 @@ impl Ending {
     /// `last_line` is the one that the text ends in.
     fn of(chunks: &VecDeque<OwnText>, last_line: u64, search: ErrorSearch) -> Option<Self> {
         let mut text = Vec::new();
-        for chunk in chunks {
-            text.extend_from_slice(&chunk.text[..chunk.length]);
-        }
-        let start = match search {
-            ErrorSearch::Nowhere => return None,
-            ErrorSearch::Narrow => memchr::memrchr_iter(b'\n', &text).nth(LAST_LINES as usize),
-            ErrorSearch::Wide => {
-                let too_early = text
-                    .len()
-                    .saturating_sub(ENDING_CHUNKS * (CHUNK_BYTES - SHARED_BYTES));
-                memchr::memrchr(b'\n', &text[..too_early])
+        for chunk in chunks.iter().rev() {
+            let own = &chunk.text[..chunk.length];
+            let start = match search {
+                ErrorSearch::Nowhere => return None,
+                ErrorSearch::Narrow => {
+                    let missing_lines = LAST_LINES - count_lines(&text);
+                    memchr::memrchr_iter(b'\n', own).nth(missing_lines as usize)
+                }
+                ErrorSearch::Wide => {
+                    let too_early = (own.len() + text.len()).saturating_sub(ENDING_BYTES);
+                    memchr::memrchr(b'\n', &own[..too_early.min(own.len())])
+                }
+            };
+            text = [&own[start.unwrap_or(0)..], &text].concat();
+            if start.is_some() {
+                break;
             }
-        };
-        let text = text.split_off(start.unwrap_or(0));
+        }
         Some(Self {
             first_line: last_line - count_lines(&text),
             text,

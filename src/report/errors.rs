@@ -131,8 +131,12 @@ fn signed_lines(text: &[u8], voice: impl Fn(u64) -> Voice, rules: &Rules) -> Vec
     let lines = text.split(|&byte| byte == b'\n').collect_vec();
     let mut candidates = vec![Vec::new(); lines.len()];
     for hit in rules.errors.sieve.candidates(&squeezed) {
-        let probes = &mut candidates[squeezed.line_of(squeezed.row_at(hit.at)) as usize];
-        if probes.last() != Some(&hit.probe) {
+        let row = squeezed.row_at(hit.at);
+        let probes = &mut candidates[squeezed.line_of(row) as usize];
+        let pattern = &rules.probes[hit.probe].pattern;
+        if probes.last() != Some(&hit.probe)
+            && pattern.may_be_in(&squeezed, squeezed.rows_of_line(row))
+        {
             probes.push(hit.probe);
         }
     }

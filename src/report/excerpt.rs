@@ -6,10 +6,7 @@ use regex::regex;
 
 use super::secrets;
 use crate::{
-    matching::{
-        pattern::Match,
-        squeezed::{SqueezedText, squeeze},
-    },
+    matching::{pattern::Match, squeezed::SqueezedText, squeezer::squeeze},
     rules::Rules,
 };
 

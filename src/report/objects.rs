@@ -31,7 +31,7 @@ pub fn starts_like_objects(head: &[u8]) -> bool {
 
 impl<'a> ObjectFile<'a> {
     pub fn new(text: &'a str) -> Self {
-        let list_kind = regex::regex!(r#"kind"?: ?"?([A-Za-z]+)List\b"#).captures(text);
+        let list_kind = regex::regex!(r#"(?-u)kind"?: ?"?([A-Za-z]+)List\b"#).captures(text);
         Self {
             item_kind: list_kind.and_then(|parts| Some(parts.get(1)?.as_str())),
             text,

@@ -23,7 +23,7 @@ use crate::{
     matching::{
         pattern::{Pattern, PatternSpec, REGEX_SIZE_LIMIT},
         sieve::Sieve,
-        squeezed::squeeze,
+        squeezer::squeeze,
     },
     text::{
         self,

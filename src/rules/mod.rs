@@ -79,8 +79,12 @@ pub struct Probe {
 impl Probe {
     fn match_at(&self, squeezed: &SqueezedText, at: usize) -> Option<Match> {
         if self.purpose == Purpose::Stop {
-            let message = message_of(squeezed.raw_row(squeezed.row_at(at)));
-            if !self.pattern.is_in_message(&message) {
+            let row = squeezed.row_at(at);
+            if !self.pattern.may_be_in(squeezed, row..row + 1)
+                || !self
+                    .pattern
+                    .is_in_message(&message_of(squeezed.raw_row(row)))
+            {
                 return None;
             }
             return Some(Match {
