@@ -18,10 +18,17 @@ use crate::{
     store,
 };
 
-/// Handle one GitHub Actions event: issues, issue_comment or schedule
+/// Handle one event inside a GitHub Actions workflow
+///
+/// This reads the event from the workflow's environment. For an `issues` or `issue_comment` event, it triages that
+/// issue. For `schedule` or `workflow_dispatch`, it catches up on missed work, and handles inactive issues if the
+/// rules turn that on. It writes to GitHub unless you add --dry-run.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook action
+  firstlook action --dry-run")]
 pub struct Args {
-    /// Log each plan, and write nothing to GitHub [env: FIRSTLOOK_DRY_RUN]
+    /// Log what would be done, and write nothing to GitHub [env: FIRSTLOOK_DRY_RUN]
     #[arg(long)]
     dry_run: bool,
 }

@@ -33,8 +33,14 @@ use crate::{
 const MOST_SIGNATURES: usize = 10;
 const ANY_FREE_PORT: &str = "127.0.0.1:0";
 
-/// Replay a history, to see what firstlook would have done. Nothing is posted
+/// Show what firstlook would have done with past issues
+///
+/// This goes through a repository's issues from the oldest to the newest, counts the labels and comments that
+/// firstlook would have added, and compares those labels with the maintainers' own. It writes nothing to GitHub.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook backtest owner/repo --open
+  firstlook backtest issues.jsonl --since 2026-01-01")]
 pub struct Args {
     /// A repository, or a file of issues from `sync --export` or `gh issue list --json`
     #[arg(value_name = "OWNER/REPO|FILE")]
@@ -45,7 +51,7 @@ pub struct Args {
     /// Print one line of JSON for each issue
     #[arg(long)]
     json: bool,
-    /// Show the maintainers' pages for this history in a browser
+    /// Show the results as web pages in your browser
     #[arg(long, conflicts_with = "json")]
     open: bool,
 }

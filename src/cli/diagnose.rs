@@ -34,22 +34,29 @@ use crate::{
 const BATCH: usize = 256;
 const LONGEST_TITLE: usize = 70;
 
-/// Diagnose reports, logs, archives or live issues
+/// Show what firstlook finds in a report, a log or a GitHub issue
+///
+/// This prints the known failures and error lines that firstlook finds, the labels that it would add, and the
+/// comment that it would post. Files need no token. It writes to GitHub only if you name a GitHub issue and add
+/// --apply.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook diagnose report.md --explain
+  firstlook diagnose owner/repo#12")]
 pub struct Args {
-    /// A text or Markdown report, a log, an archive, a folder, issues as JSON or JSON Lines, - for standard input,
-    /// or a live issue as owner/repo#N or its URL
+    /// What to diagnose: a text or Markdown report, a log, an archive, a folder, or issues as JSON or JSON Lines.
+    /// Write - for standard input, and owner/repo#N or a URL for an issue on GitHub
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
     /// Print one line of JSON for each report
     #[arg(long)]
     json: bool,
-    /// Show where each field came from, and why near signatures did not fire
+    /// Also show where each value, such as the version, was found, and why rules that nearly matched were rejected
     #[arg(long)]
     explain: bool,
     #[command(flatten)]
     search: Search,
-    /// Carry out the plan for a live issue
+    /// Make the changes on GitHub instead of only showing them. The input must be a GitHub issue
     #[arg(long)]
     apply: bool,
 }
@@ -57,10 +64,11 @@ pub struct Args {
 /// Where to look for earlier reports of what a file shows.
 #[derive(clap::Args)]
 struct Search {
-    /// Search these issues for earlier reports of what a file shows; `sync --export` writes such a history
+    /// When diagnosing a file, search these issues for earlier reports of the same problem. `firstlook sync
+    /// --export` writes such a list
     #[arg(long, value_name = "FILE.jsonl")]
     history: Option<PathBuf>,
-    /// Search the issues and bugs that `sync` has stored instead
+    /// When diagnosing a file, search the issues and bugs that `firstlook sync` has stored
     #[arg(long, conflicts_with = "history")]
     synced: bool,
 }

@@ -5,10 +5,17 @@ use anyhow::Context;
 use super::{exit::Exit, input, project::ProjectRules, setup::Setup};
 use crate::{duplicates::fit::fit, tools::backtest};
 
-/// Fit the duplicate search's weights to histories, and print them for FIRSTLOOK_WEIGHTS
+/// Tune the search for duplicates on your own issues
+///
+/// This learns from issues that were marked as duplicates how much each kind of similarity should count, and prints
+/// those weights as TOML. To use them, save them in a file and set FIRSTLOOK_WEIGHTS to its path. It does not
+/// contact GitHub.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  firstlook fit issues.jsonl > weights.toml")]
 pub struct Args {
-    /// Histories whose duplicates are marked with `duplicate_of`; `sync --export` writes one
+    /// Files of issues in which each duplicate names its original in `duplicate_of`. `firstlook sync --export`
+    /// writes such a file
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

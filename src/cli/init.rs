@@ -14,13 +14,20 @@ use super::{
 };
 use crate::{report::template::FOLDER, tools::init};
 
-/// Print starter rules from a project's issue templates and its history
+/// Print starter rules for your project
+///
+/// This reads the project's issue templates to learn what reporters are asked. If it has past issues, it also
+/// learns which words in a title lead the maintainers to add which label. Save the output as
+/// .github/firstlook.toml. It writes nothing to GitHub.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook init owner/repo > .github/firstlook.toml
+  firstlook init . --history issues.jsonl")]
 pub struct Args {
-    /// A checkout, or a repository whose templates and history are fetched
+    /// A local checkout, or a GitHub repository whose templates and issues are downloaded
     #[arg(default_value = ".", value_name = "PATH|OWNER/REPO")]
     project: PathBuf,
-    /// Learn the maintainers' labelling from these issues
+    /// Learn how the maintainers label issues from this file, which `firstlook sync --export` writes
     #[arg(long, value_name = "FILE.jsonl")]
     history: Option<PathBuf>,
 }

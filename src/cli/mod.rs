@@ -39,20 +39,28 @@ use self::{
 };
 use crate::settings::{LogFormat, Settings};
 
-/// A triage bot for GitHub issues: labels, known failures, duplicates, commands and stale sweeps.
+/// firstlook is a triage bot for GitHub issues.
+///
+/// It labels new issues, recognises known failures, links earlier reports of the same problem, answers commands in
+/// comments, and can close issues that have gone quiet. Only `serve`, `action` and commands that are given --apply
+/// write to GitHub.
 #[derive(Parser)]
 #[command(
     version,
     max_term_width = 100,
-    after_help = "Start with: firstlook diagnose REPORT.md"
+    after_help = "Examples:
+  firstlook diagnose report.md          # Show what it would say about one report.
+  firstlook backtest owner/repo --open  # Show what it would do in your repository.
+
+Run `firstlook COMMAND --help` to learn more about a command."
 )]
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Rules to use in place of the built-in pack [env: FIRSTLOOK_RULES]
+    /// Use the rules in this file instead of the built-in OpenShift rules [env: FIRSTLOOK_RULES]
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
     rules: Option<PathBuf>,
-    /// A TOML file of settings, which FIRSTLOOK_* variables override
+    /// Read settings from this TOML file. FIRSTLOOK_* environment variables override them
     #[arg(
         long,
         global = true,
@@ -71,16 +79,38 @@ enum Command {
     Backtest(backtest::Args),
     Sync(sync::Args),
     Sweep(sweep::Args),
-    /// Check rules, propose new ones, or tell past issues of one
-    #[command(subcommand)]
+    /// Check your rules, find new ones, or apply one to open issues
+    ///
+    /// Rules are TOML files that tell firstlook what to recognise and what to do about it. A repository keeps its
+    /// own in .github/firstlook.toml. A signature is a rule that recognises one known failure by its error text. Of
+    /// these commands, only `rules tell --apply` writes to GitHub.
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  firstlook rules check
+  firstlook rules suggest issues.jsonl"
+    )]
     Rules(rules::Command),
     Init(init::Args),
-    /// Check a set-up, and say how to mend what is wrong
+    /// Check your set-up, and explain how to fix any problem
+    ///
+    /// This checks the settings, the rules, the database, the GitHub credentials, and access to each repository and
+    /// bug tracker. It writes nothing to GitHub, and exits with status 1 if a check fails.
+    #[command(after_help = "Examples:
+  firstlook doctor
+  firstlook doctor --config settings.toml")]
     Doctor,
     Parked(parked::Args),
     Fit(fit::Args),
-    /// Print a shell's completion script
+    /// Print a tab-completion script for your shell
+    ///
+    /// Load the script from your shell's start-up file to complete firstlook's commands and options with the Tab
+    /// key. This does not contact GitHub.
+    #[command(after_help = "Examples:
+  source <(firstlook completions bash)
+  firstlook completions fish > ~/.config/fish/completions/firstlook.fish")]
     Completions {
+        /// The shell that will run the script
         shell: clap_complete::Shell,
     },
 }

@@ -3,10 +3,17 @@ use std::io::Write;
 use super::{exit::Exit, setup::Setup, show};
 use crate::text::count;
 
-/// List the work that keeps failing, or retry it
+/// List the jobs that keep failing, or retry them
+///
+/// When a job, such as triaging one issue, fails repeatedly, the service parks it, which means that it tries the
+/// job only every six hours. This lists the parked jobs with their last errors. It writes nothing to GitHub itself,
+/// but the service may do so when it retries a job.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook parked
+  firstlook parked --retry")]
 pub struct Args {
-    /// Have the service try it again now
+    /// Ask the running service to try the failing jobs again now
     #[arg(long)]
     retry: bool,
 }

@@ -30,29 +30,55 @@ const MOST_NAMED_ISSUES: usize = 3;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Validate rules and run their examples
+    /// Check rules for mistakes, and test them on their examples
+    ///
+    /// This prints each mistake with its file and line, and exits with status 1 if there is one. With --against, it
+    /// also shows how a change to the rules would affect past issues. It does not contact GitHub.
+    #[command(after_help = "Examples:
+  firstlook rules check .github/firstlook.toml
+  firstlook rules check new.toml --base old.toml --against issues.jsonl")]
     Check {
-        /// The rules [default: --rules, else the built-in pack and any .github/firstlook.toml here]
+        /// The rules file to check. The default is the file that --rules names, or else the built-in rules and this
+        /// checkout's .github/firstlook.toml
         file: Option<PathBuf>,
-        /// Show which issues of this history the rules would diagnose differently
+        /// Show which issues in this file the rules diagnose differently from the --base rules
         #[arg(long, value_name = "FILE.jsonl")]
         against: Option<PathBuf>,
-        /// The rules before the change [default: the built-in pack]
+        /// The earlier rules to compare with [default: the built-in rules]
         #[arg(long, value_name = "FILE", requires = "against")]
         base: Option<PathBuf>,
     },
-    /// Propose signatures for error lines that recur in unexplained issues
+    /// Suggest rules for errors that keep being reported
+    ///
+    /// This finds error lines that appear in several issues with no known cause. For each, it prints a signature,
+    /// which is a rule that recognises a failure by its error text. Add your advice to it and paste it into your
+    /// rules. It does not contact GitHub.
+    #[command(after_help = "Example:
+  firstlook rules suggest issues.jsonl")]
     Suggest {
-        /// Issues as JSON Lines, plain or gzipped; `sync --export` writes one
+        /// A file of issues as JSON Lines, plain or gzipped. `firstlook sync --export` writes such a file
         file: PathBuf,
         /// Print one line of JSON for each signature
         #[arg(long)]
         json: bool,
     },
-    /// List the open issues that a signature explains, and with --apply, tell them
+    /// Apply a new rule to issues that are already open
+    ///
+    /// A signature is a rule that recognises a failure by its error text. After you add one, this lists the open
+    /// issues that it matches and what firstlook would do on each. It writes to GitHub only with --apply.
+    #[command(after_help = "Examples:
+  firstlook rules tell owner/repo disk-full
+  firstlook rules tell owner/repo disk-full --apply")]
     Tell(tell::Args),
-    /// Print the answers that were taught with `/firstlook remember`, as signatures
+    /// Print the answers that were saved with `/firstlook remember`
+    ///
+    /// Each answer is printed as a rule that you can paste into your rules file, with the number of issues that it
+    /// explains and the number on which someone called it wrong. This needs GitHub credentials, but writes nothing
+    /// to GitHub.
+    #[command(after_help = "Example:
+  firstlook rules taught owner/repo")]
     Taught {
+        /// The repository in which the answers were saved
         #[arg(value_name = "OWNER/REPO", value_parser = repository_name)]
         repository: String,
     },

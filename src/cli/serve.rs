@@ -7,10 +7,17 @@ use crate::{
     server,
 };
 
-/// Run the webhook service, with its timers and the maintainers' pages
+/// Run the bot as a service that receives GitHub webhooks
+///
+/// The service triages issues as GitHub reports them, checks regularly for events that it missed, and serves web
+/// pages for maintainers. It labels, comments on and closes issues as the rules say, unless you add --dry-run. It
+/// needs GitHub credentials and the webhook's secret, which `firstlook doctor` checks.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook serve --config settings.toml --dry-run
+  firstlook serve --config settings.toml")]
 pub struct Args {
-    /// Log each plan, and write nothing to GitHub [env: FIRSTLOOK_DRY_RUN]
+    /// Log what would be done, and write nothing to GitHub [env: FIRSTLOOK_DRY_RUN]
     #[arg(long)]
     dry_run: bool,
 }

@@ -25,12 +25,20 @@ use crate::{
 /// How many of the issues that are left alone are listed.
 const MOST_UNCHANGED: usize = 30;
 
-/// Show, or carry out, one stale sweep
+/// Find inactive issues, and optionally mark or close them
+///
+/// A sweep moves each inactive issue one step on. By default, an issue is first labelled stale, later labelled
+/// rotten, and finally closed. This command lists what a sweep would do and why. It writes to GitHub only with
+/// --apply, which needs `enabled = true` under `[sweep]` in the rules.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook sweep owner/repo --now 2027-06-01
+  firstlook sweep owner/repo --apply")]
 pub struct Args {
+    /// The repository whose issues are checked
     #[arg(value_name = "OWNER/REPO", value_parser = repository_name)]
     repository: String,
-    /// Carry it out
+    /// Make the changes on GitHub instead of only listing them
     #[arg(long)]
     apply: bool,
     /// Sweep as if it were this time, such as 2027-06-01 or 2027-06-01T12:00:00Z

@@ -20,13 +20,19 @@ use crate::{
     text::count,
 };
 
-/// Read a repository's history, and the trackers' bugs, into the store. Nothing is posted
+/// Copy a repository's issues into firstlook's database
+///
+/// firstlook searches this copy for earlier reports of a problem. The command also copies the bugs of any Bugzilla
+/// or Jira project that the settings name. A later run reads only what has changed. It writes nothing to GitHub.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstlook sync owner/repo
+  firstlook sync owner/repo --export issues.jsonl")]
 pub struct Args {
-    /// Without it, only the trackers are read
+    /// The repository to read. If you leave it out, only Bugzilla and Jira are read
     #[arg(value_name = "OWNER/REPO", value_parser = repository_name)]
     repository: Option<String>,
-    /// Also write the history as JSON Lines, for `backtest`, `rules suggest` and `fit`
+    /// Also write the issues to this file as JSON Lines, which `backtest`, `rules suggest` and `fit` can read
     #[arg(long, value_name = "FILE", requires = "repository")]
     export: Option<PathBuf>,
 }

@@ -19,11 +19,12 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The repository whose open issues are checked
     #[arg(value_name = "OWNER/REPO", value_parser = repository_name)]
     repository: String,
-    /// The signature's id
+    /// The `id` of the signature in the rules
     signature: String,
-    /// Post or update the diagnosis on each
+    /// Post or update the diagnosis on each matching issue
     #[arg(long)]
     apply: bool,
 }
