@@ -123,7 +123,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Own,
         least_rank: Rank::Reporter,
         usage: "diagnose",
-        help: "Diagnoses this issue now, with everyone's attachments",
+        help: "Looks for known failures in this issue now, reading the files that anyone has attached.",
     },
     Command {
         verb: Verb::Withdraw,
@@ -131,7 +131,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Own,
         least_rank: Rank::Reporter,
         usage: "firstlook wrong",
-        help: "Withdraws the finding and its labels for good",
+        help: "Permanently removes firstlook's diagnosis, and the labels that came with it, from this issue.",
     },
     Command {
         verb: Verb::TurnOff,
@@ -139,7 +139,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Own,
         least_rank: Rank::Collaborator,
         usage: "firstlook off",
-        help: "Stops diagnoses and sweeps here, until a collaborator's `/diagnose`",
+        help: "Stops firstlook from diagnosing this issue or marking it inactive, until a collaborator writes `/diagnose`.",
     },
     Command {
         verb: Verb::Remember,
@@ -147,7 +147,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Own,
         least_rank: Rank::Collaborator,
         usage: "firstlook remember",
-        help: "Gives your answer to everyone who reports this error from now on",
+        help: "Saves your answer, and gives it to everyone who reports this error from now on.",
     },
     Command {
         verb: Verb::Forget,
@@ -155,7 +155,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Own,
         least_rank: Rank::Collaborator,
         usage: "firstlook forget",
-        help: "Stops repeating the answer that was taught or given here",
+        help: "Stops giving the answer that was saved or repeated on this issue.",
     },
     Command {
         verb: Verb::ListCommands,
@@ -163,7 +163,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Own,
         least_rank: Rank::Anyone,
         usage: "firstlook [help]",
-        help: "Lists this repository's commands",
+        help: "Lists the commands that work in this repository.",
     },
     Command {
         verb: Verb::Duplicate,
@@ -171,7 +171,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Own,
         least_rank: Rank::Collaborator,
         usage: "duplicate #N",
-        help: "Closes this issue as a duplicate of another",
+        help: "Closes this issue as a duplicate of issue N.",
     },
     Command {
         verb: Verb::Close,
@@ -179,7 +179,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Close,
         least_rank: Rank::Reporter,
         usage: "close [not-planned]",
-        help: "Closes this issue; `duplicate` and `fixed` are reasons too",
+        help: "Closes this issue. You can give `fixed`, `not-planned` or `duplicate` as the reason.",
     },
     Command {
         verb: Verb::Reopen,
@@ -187,7 +187,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Close,
         least_rank: Rank::Reporter,
         usage: "reopen",
-        help: "Reopens it, and lifts stale and rotten",
+        help: "Reopens this issue, and removes the stale and rotten labels, which mark it as inactive.",
     },
     Command {
         verb: Verb::SetLifecycle,
@@ -195,7 +195,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Lifecycle,
         least_rank: Rank::Anyone,
         usage: "lifecycle STATE",
-        help: "Sets `active`, `frozen`, `stale` or `rotten`, and drops the others",
+        help: "Labels this issue `active` (being worked on), `frozen` (never closed for inactivity), `stale` (inactive) or `rotten` (soon to be closed), and removes the other three.",
     },
     Command {
         verb: Verb::RemoveLifecycle,
@@ -203,7 +203,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Lifecycle,
         least_rank: Rank::Anyone,
         usage: "remove-lifecycle STATE",
-        help: "Drops that state",
+        help: "Removes the lifecycle label that you name.",
     },
     Command {
         verb: Verb::AddPrefixedLabels,
@@ -211,7 +211,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Label,
         least_rank: Rank::Anyone,
         usage: "PREFIX NAME…",
-        help: "Adds existing labels: `/kind bug` adds `kind/bug`",
+        help: "Adds labels that the repository already has. For example, `/kind bug` adds `kind/bug`.",
     },
     Command {
         verb: Verb::RemovePrefixedLabels,
@@ -219,7 +219,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Label,
         least_rank: Rank::Anyone,
         usage: "remove-PREFIX NAME…",
-        help: "Removes them",
+        help: "Removes labels. For example, `/remove-kind bug` removes `kind/bug`.",
     },
     Command {
         verb: Verb::AddListedLabel,
@@ -227,7 +227,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Label,
         least_rank: Rank::Anyone,
         usage: "label NAME",
-        help: "Adds a label that the rules list",
+        help: "Adds a label, if the repository's rules allow it for this command.",
     },
     Command {
         verb: Verb::RemoveListedLabel,
@@ -235,7 +235,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Label,
         least_rank: Rank::Anyone,
         usage: "remove-label NAME",
-        help: "Removes it",
+        help: "Removes a label that `/label` can add.",
     },
     Command {
         verb: Verb::Assign,
@@ -243,7 +243,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Assign,
         least_rank: Rank::Anyone,
         usage: "assign [@LOGIN…]",
-        help: "Assigns them, or the sender",
+        help: "Assigns the people that you name, or you if you name nobody.",
     },
     Command {
         verb: Verb::Unassign,
@@ -251,7 +251,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Assign,
         least_rank: Rank::Anyone,
         usage: "unassign [@LOGIN…]",
-        help: "Unassigns the sender; a collaborator may name others",
+        help: "Unassigns you. A collaborator can name other people to unassign.",
     },
     Command {
         verb: Verb::Retitle,
@@ -259,7 +259,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Retitle,
         least_rank: Rank::Collaborator,
         usage: "retitle TITLE",
-        help: "Changes an open issue's title",
+        help: "Changes the title of this issue, if it is open.",
     },
     Command {
         verb: Verb::HelpWanted,
@@ -267,7 +267,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Help,
         least_rank: Rank::Anyone,
         usage: "help",
-        help: "Adds `help wanted`",
+        help: "Adds the label `help wanted`.",
     },
     Command {
         verb: Verb::RemoveHelpWanted,
@@ -275,7 +275,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Help,
         least_rank: Rank::Collaborator,
         usage: "remove-help",
-        help: "Removes it, and `good first issue`",
+        help: "Removes the labels `help wanted` and `good first issue`.",
     },
     Command {
         verb: Verb::GoodFirstIssue,
@@ -283,7 +283,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Help,
         least_rank: Rank::Anyone,
         usage: "good-first-issue",
-        help: "Adds `good first issue` and `help wanted`",
+        help: "Adds the labels `good first issue` and `help wanted`.",
     },
     Command {
         verb: Verb::RemoveGoodFirstIssue,
@@ -291,7 +291,7 @@ const COMMANDS: [Command; 22] = [
         family: Family::Help,
         least_rank: Rank::Collaborator,
         usage: "remove-good-first-issue",
-        help: "Removes `good first issue`",
+        help: "Removes the label `good first issue`.",
     },
 ];
 
