@@ -23,7 +23,7 @@ const HEADERS: [(&str, &str); 5] = [
 
 pub async fn guard(State(hosts): State<Arc<[String]>>, request: Request, next: Next) -> Response {
     if !is_our_host(header(&request, "host").unwrap_or_default(), &hosts) {
-        let text = "These pages answer to localhost, to addresses, and to FIRSTLOOK_ADMIN_HOSTS.\n";
+        let text = "Open these pages through localhost or an IP address, or add this host name to FIRSTLOOK_ADMIN_HOSTS.\n";
         return (StatusCode::FORBIDDEN, text).into_response();
     }
     if !request.method().is_safe() && !is_same_origin(&request) {

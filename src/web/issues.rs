@@ -78,7 +78,7 @@ impl IssuesPage<'_> {
         });
         kinds.push(KindOption {
             id: LIKELY_DUPLICATE,
-            text: "a likely duplicate, too weak to post",
+            text: "a likely duplicate, too uncertain to post",
         });
         kinds
     }

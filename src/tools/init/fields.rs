@@ -151,13 +151,15 @@ fn opening(name: &str, asked: &[&Question]) -> String {
     };
     let ask_for = Value::from(format!("the {noun}"));
     format!(
-        "\n[fields.{}]\nheadings = {headings}\n# To ask for it when a failure report lacks it:\n# ask_for = {ask_for}\n",
+        "\n[fields.{}]\nheadings = {headings}\n# Uncomment the next line to ask for this when a failure report lacks it.\n# ask_for = {ask_for}\n",
         toml_key(name)
     )
 }
 
 fn new_labels(name: &str, placeholder: &str) -> String {
-    format!("# To give each value a new label:\n# label = \"{name}/{placeholder}\"\n")
+    format!(
+        "# Uncomment the next line to label issues with this value.\n# label = \"{name}/{placeholder}\"\n"
+    )
 }
 
 /// The program whose version a question asks for, if it names one.

@@ -23,10 +23,10 @@ use crate::{
 };
 
 const OPENING: &str = "\
-# firstlook's rules for this repository. Keep them in .github/firstlook.toml.
+# These are firstlook's rules for this repository. Keep them in .github/firstlook.toml.
 # `firstlook rules check` checks them, and `firstlook backtest` shows what they would do.
 
-# These rules stand alone.
+# This turns off the built-in rules for OpenShift.
 pack = \"none\"
 ";
 
@@ -37,14 +37,15 @@ create_labels = false
 ";
 
 const CLOSING: &str = "
-# A stock reply to a label that a collaborator adds.
+# Uncomment this example to reply to an issue, and close it, when a collaborator adds a label.
 # [[responses]]
 # id = \"question\"
 # labelled = \"question\"
 # reply = \"@{author} please ask this in Discussions.\"
 # close = \"not_planned\"
 
-# A known failure: paste its line, with * for what varies. `firstlook rules suggest` finds candidates.
+# A signature recognises a known failure. Paste its error line into `any`, with * for the parts that vary.
+# `firstlook rules suggest` finds error lines that keep being reported.
 # [[signatures]]
 # id = \"disk-full\"
 # title = \"The cache disk is full\"
@@ -81,7 +82,7 @@ pub fn rules(templates: &Templates, history: &[Issue], project: &str) -> String 
         );
     } else {
         text += &format!(
-            "\n# The maintainers' own labelling. Each record is from the last {checked} issues, which were not learnt from.\n"
+            "\n# Each response below adds a label when the title has certain words, as the maintainers have done.\n# Its score comes from a test on the last {checked} issues, which were not used to choose the words.\n"
         );
     }
     let mut ids = Vec::new();
