@@ -172,7 +172,7 @@ impl GitHubSettings {
         match Url::parse(url) {
             Ok(parsed) if matches!(parsed.scheme(), "http" | "https") => Ok(parsed),
             _ => anyhow::bail!(
-                "the API URL `{url}` is no web address; write it like https://HOST/api/v3"
+                "the API URL `{url}` is not a web address; write it like https://HOST/api/v3"
             ),
         }
     }
@@ -217,7 +217,7 @@ impl Settings {
             .build()
             .and_then(Config::try_deserialize)
             .with_context(|| {
-                format!("a setting is wrong, in {places} (rules belong in a file of their own)")
+                format!("a setting is wrong, in {places} (rules are not settings, and go in the file that --rules names)")
             })?;
         anyhow::ensure!(
             settings.github.writes_per_minute > 0,
@@ -240,7 +240,7 @@ fn our_variables() -> anyhow::Result<Map<String, String>> {
         let is_ours = VARIABLES.contains(&key) || key.starts_with("GITHUB__");
         if !is_ours && key.starts_with("GITHUB_") {
             anyhow::bail!(
-                "{name} needs two underscores: {}",
+                "{name} needs two underscores after GITHUB; rename it to {}",
                 name.replacen("GITHUB_", "GITHUB__", 1)
             );
         }

@@ -87,7 +87,7 @@ async fn workflows_engine(mut setup: Setup) -> anyhow::Result<Arc<Engine>> {
     }
     let engine = match checked_engine(&setup).await {
         Err(error) if store::is_damage(&error) => {
-            tracing::warn!("the cached history is damaged, so it is read anew");
+            tracing::warn!("the cached history is damaged, so it will be downloaded again");
             set_database_aside(&setup.settings.database_url())?;
             setup.engine().await?
         }

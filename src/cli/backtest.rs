@@ -110,7 +110,7 @@ pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Ex
     if let Some(day) = args.since {
         anyhow::ensure!(
             issues.iter().any(Issue::is_dated),
-            "--since needs dates, and {name} has none"
+            "--since cannot be used, because the issues in {name} have no dates"
         );
         since = TimeZone::UTC.to_timestamp(day.into())?;
     }
@@ -158,7 +158,7 @@ async fn serve_pages(
 ) -> anyhow::Result<()> {
     let listener = server::bind("pages", address.unwrap_or(ANY_FREE_PORT)).await?;
     let url = format!("http://{}/", listener.local_addr()?);
-    writeln!(out, "The pages are at {url} until Ctrl-C.")?;
+    writeln!(out, "The pages are at {url} until you press Ctrl-C.")?;
     out.flush()?;
     // Without a desktop there is no browser to open, and the address is enough.
     if io::stdout().is_terminal() {
@@ -203,15 +203,15 @@ fn print_summary(summary: &Summary, rules: &Rules, out: &mut impl Write) -> io::
             count(summary.marked_duplicates, "marked duplicate")
         )?;
         let shares = [
-            ("original first (recall@1)", summary.found_within(1)),
-            ("among the best five (recall@5)", summary.found_within(5)),
-            ("linked in the comment", summary.linked_rightly),
+            ("the original was the best match", summary.found_within(1)),
+            ("it was among the best five", summary.found_within(5)),
+            ("it was linked in the comment", summary.linked_rightly),
         ];
         print_shares(&shares, summary.marked_duplicates, out)?;
     }
     let signatures = summary.top_signatures().take(MOST_SIGNATURES).collect_vec();
     if !signatures.is_empty() {
-        writeln!(out, "\n{BOLD}Top signatures{BOLD:#}")?;
+        writeln!(out, "\n{BOLD}The most frequent known failures{BOLD:#}")?;
         print_shares(&signatures, summary.issues, out)?;
     }
     let waiting = rules
@@ -221,7 +221,7 @@ fn print_summary(summary: &Summary, rules: &Rules, out: &mut impl Write) -> io::
     if !ids.is_empty() {
         writeln!(
             out,
-            "\nResponses to a collaborator's label are not replayed: {ids}."
+            "\nThese responses were left out, because they run only when a collaborator adds a label: {ids}."
         )?;
     }
     for (kind, comments) in &summary.comments {

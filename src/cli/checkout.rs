@@ -58,7 +58,7 @@ pub fn templates_in(root: &Path) -> anyhow::Result<Templates> {
     for file in template_files(root)?.iter().filter(|file| file.is_file()) {
         templates
             .add(&file.to_string_lossy(), &read(file)?)
-            .map_err(|reason| anyhow!("{} is no issue form: {reason}", file.display()))?;
+            .map_err(|reason| anyhow!("{} is not a valid issue form: {reason}", file.display()))?;
     }
     Ok(templates)
 }

@@ -111,7 +111,7 @@ pub fn run(args: &Args, setup: Setup, out: &mut impl Write) -> anyhow::Result<Ex
     }
     ensure!(
         !args.apply,
-        "--apply is for live issues, such as owner/repo#12"
+        "--apply works only on GitHub issues, such as owner/repo#12, and not on files"
     );
 
     let project = ProjectRules::here(&setup)?;
@@ -233,7 +233,7 @@ impl Files<'_> {
         let is_repository_name = regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_-]+$").is_match(input);
         ensure!(
             path.exists() || !is_repository_name,
-            "there is no file {input}; a live issue is written {input}#NUMBER"
+            "there is no file {input}; to name a GitHub issue, write {input}#NUMBER"
         );
         match input::read(path)? {
             Input::Report(body) => {
@@ -331,11 +331,11 @@ impl Args {
     fn print_actions(&self, looked: &Looked, out: &mut impl Write) -> io::Result<()> {
         let actions = looked.plan.actions();
         if actions.is_empty() {
-            writeln!(out, "Nothing to change.")?;
+            writeln!(out, "There is nothing to change.")?;
         } else if looked.was_applied {
             writeln!(out, "{BOLD}Done:{BOLD:#}")?;
         } else {
-            writeln!(out, "{BOLD}Plan (--apply carries it out):{BOLD:#}")?;
+            writeln!(out, "{BOLD}With --apply, firstlook would:{BOLD:#}")?;
         }
         for action in actions {
             writeln!(out, "  {}", show::plain(&action.to_string()))?;
@@ -343,7 +343,7 @@ impl Args {
         if self.apply && !looked.was_applied {
             writeln!(
                 out,
-                "Nothing was written: this is a dry run, or the repository is in shadow mode."
+                "Nothing was written: this is a dry run, or the repository's rules set the mode to `shadow`, which only logs."
             )?;
         }
         Ok(())

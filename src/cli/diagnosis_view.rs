@@ -196,7 +196,7 @@ impl DiagnosisView<'_> {
             for miss in &self.diagnosis.misses {
                 rows.push(PrintedRow::new(
                     DIM,
-                    "not",
+                    "rejected",
                     format!("{}: {}", miss.id, miss.reason),
                 ));
             }
@@ -257,12 +257,15 @@ impl DiagnosisView<'_> {
             Some(0) => rows.push(PrintedRow::new(
                 DIM,
                 "earlier",
-                "no issues were searched; see --history and --synced",
+                "no issues were searched; add --history or --synced to search some",
             )),
             Some(searched) => rows.push(PrintedRow::new(
                 DIM,
                 "earlier",
-                format!("nothing alike among {}", count(searched, "issue")),
+                format!(
+                    "nothing similar was found among {}",
+                    count(searched, "issue")
+                ),
             )),
             None => {}
         }
@@ -292,7 +295,7 @@ impl DiagnosisView<'_> {
         let has_found =
             !diagnosis.findings.is_empty() || diagnosis.fields.values().any(Option::is_some);
         if !diagnosis.on_subject && (self.detail == Detail::Explained || has_found) {
-            let text = "the report is not on the pack's subject, so nothing from the pack is posted; --rules names other rules";
+            let text = "the report does not mention the product that these rules are about, so they post nothing; use --rules to choose other rules";
             rows.push(PrintedRow::new(DIM, "silent", text));
         }
         let labels = if plan.labels.is_empty() {

@@ -72,7 +72,7 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     list.add(
         "addresses",
         check_addresses(settings),
-        "Write each as host:port, such as 0.0.0.0:8080.",
+        "Write each address as host:port, such as 0.0.0.0:8080.",
     );
     let has_rules = list.add(
         "rules",
@@ -82,14 +82,14 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     let has_database = list.add(
         "database",
         check_database(settings).await,
-        "FIRSTLOOK_DATABASE_URL is sqlite://PATH in a folder that can be written, or postgres://USER:PASSWORD@HOST/NAME.",
+        "Set FIRSTLOOK_DATABASE_URL to sqlite://PATH, in a folder that firstlook can write to, or to postgres://USER:PASSWORD@HOST/NAME.",
     );
     let has_credentials = check_credentials(&mut list, settings).await;
     for tracker in Tracker::all(&settings.trackers)? {
         list.add(
             &tracker.name(),
             check_tracker(&tracker, settings).await,
-            "Check its kind, url and product in the settings; it must answer without a login.",
+            "Check the tracker's `kind`, `url` and `product` in the settings. It must be readable without logging in.",
         );
     }
     if has_rules && has_database && has_credentials {
@@ -99,8 +99,8 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
 }
 
 fn check_secret(settings: &Settings) -> CheckResult {
-    ensure!(settings.github.webhook_secret.is_some(), "not set");
-    Ok("set".into())
+    ensure!(settings.github.webhook_secret.is_some(), "it is not set");
+    Ok("it is set".into())
 }
 
 fn check_addresses(settings: &Settings) -> CheckResult {
@@ -112,11 +112,11 @@ fn check_addresses(settings: &Settings) -> CheckResult {
     for address in addresses.into_iter().flatten() {
         address
             .to_socket_addrs()
-            .with_context(|| format!("`{address}` is no address"))?;
+            .with_context(|| format!("`{address}` is not a valid address"))?;
     }
     let mut found = format!("the webhook is on {}", settings.listen);
     if TcpListener::bind(&settings.listen).is_err() {
-        found += ", which is in use: by firstlook, or else set FIRSTLOOK_LISTEN";
+        found += ", which is in use or unavailable; unless firstlook is already running there, set FIRSTLOOK_LISTEN to another address";
     }
     Ok(found)
 }
@@ -137,13 +137,13 @@ async fn check_database(settings: &Settings) -> CheckResult {
     let parked = store.parked_jobs().await?.len();
     ensure!(
         parked == 0,
-        "{} parked; `firstlook parked` says why",
+        "{} failed repeatedly; run `firstlook parked` to see why",
         count(parked, "job")
     );
     Ok(if url == IN_MEMORY {
         format!("{DEFAULT_DATABASE} will be created here")
     } else {
-        "it takes writes".into()
+        "firstlook can write to it".into()
     })
 }
 
@@ -182,14 +182,16 @@ async fn check_credentials(list: &mut Checklist<impl Write>, settings: &Settings
     let login = github
         .me()
         .await
-        .map(|me| format!("writing as {}", me.login));
+        .map(|me| format!("firstlook will post as {}", me.login));
     let remedy = match login {
         Err(github::Error::Unavailable(_)) => "Check the network and FIRSTLOOK_GITHUB__API_URL.",
         _ if github.is_app() => {
             "Check that the App's id and key belong together, and that this machine's clock is right."
         }
         Err(github::Error::Unauthorized(_)) => "The token is wrong or has expired; make a new one.",
-        _ => "A token that cannot ask who it is needs FIRSTLOOK_GITHUB__LOGIN.",
+        _ => {
+            "GitHub did not say whose token this is. Set FIRSTLOOK_GITHUB__LOGIN to the login of its account."
+        }
     };
     if !list.add("credentials", login.map_err(Into::into), remedy) {
         return false;
@@ -220,8 +222,8 @@ fn check_permissions(app: &App) -> CheckResult {
             lacking.push(format!("{name}: {level}"));
         }
     }
-    ensure!(lacking.is_empty(), "lacks {}", lacking.join(", "));
-    Ok("enough".into())
+    ensure!(lacking.is_empty(), "the App lacks {}", lacking.join(", "));
+    Ok("the App has all that it needs".into())
 }
 
 fn check_events(app: &App) -> CheckResult {
@@ -232,18 +234,23 @@ fn check_events(app: &App) -> CheckResult {
         .filter(is_lacking)
         .join(", ");
     if ESSENTIAL_EVENTS.iter().any(is_lacking) {
-        bail!("not subscribed to {lacking}");
+        bail!("the App is not subscribed to {lacking}");
     }
     Ok(if lacking.is_empty() {
-        "all are subscribed".into()
+        "the App is subscribed to all that it uses".into()
     } else {
-        format!("enough; with {lacking} too, changes would be noticed at once")
+        format!(
+            "the App has the essential ones; subscribe to {lacking} too, so that it notices changes at once"
+        )
     })
 }
 
 async fn check_installations(github: &GitHub) -> CheckResult {
     let installations = github.installations().await?;
-    ensure!(!installations.is_empty(), "none");
+    ensure!(
+        !installations.is_empty(),
+        "the App is not installed anywhere"
+    );
     Ok(installations.len().to_string())
 }
 
@@ -261,7 +268,10 @@ async fn check_repositories(list: &mut Checklist<impl Write>, setup: &Setup) -> 
     if names.is_empty() {
         list.add(
             "repositories",
-            Ok("none is known yet; FIRSTLOOK_REPOSITORIES names some to check".into()),
+            Ok(
+                "none is known yet; list some in FIRSTLOOK_REPOSITORIES to have them checked"
+                    .into(),
+            ),
             "",
         );
     }
@@ -269,7 +279,7 @@ async fn check_repositories(list: &mut Checklist<impl Write>, setup: &Setup) -> 
         list.add(
             name,
             check_repository(&engine, name).await,
-            "The credentials must write the repository's issues and read its contents, and its .github/firstlook.toml must pass `rules check`.",
+            "The credentials need permission to write the repository's issues and read its contents. Its .github/firstlook.toml must pass `firstlook rules check`.",
         );
     }
     Ok(())

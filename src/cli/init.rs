@@ -54,7 +54,9 @@ fn for_checkout(path: &Path, history: Option<&Path>) -> anyhow::Result<String> {
     );
     let templates = templates_in(&root)?;
     if templates.text.is_empty() {
-        tracing::warn!("{shown_path} has no {FOLDER}, so these rules define no fields");
+        tracing::warn!(
+            "{shown_path} has no {FOLDER}, so these rules do not read details such as the version from reports"
+        );
     }
     let mut issues = Vec::new();
     if let Some(history) = history {

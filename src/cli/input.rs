@@ -204,7 +204,10 @@ fn parse(path: &Path, json: &str) -> anyhow::Result<Vec<Issue>> {
             }
             gh_export::to_rest(&mut value);
             issues.push(serde_path_to_error::deserialize(value).with_context(|| {
-                format!("{}: this is not an issue in GitHub's REST shape", place())
+                format!(
+                    "{}: this is not an issue in the format of GitHub's REST API",
+                    place()
+                )
             })?);
         }
     }

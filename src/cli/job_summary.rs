@@ -36,7 +36,7 @@ pub async fn of_run(engine: &Engine, report: &RunReport) -> String {
     if let Ok(config) = engine.configs.get(&report.source).await {
         let problems = config.problems().iter().map(|problem| code(problem));
         text += &section(
-            "The rules are broken; the last good ones are in force",
+            "The rules have mistakes, so the last working version is being used",
             problems,
         );
     }
@@ -77,7 +77,7 @@ pub async fn of_history(engine: &Engine, source: &Source) -> anyhow::Result<Stri
         "{}{}{}\n",
         overview_sections(&overview),
         section(
-            "Likely duplicates, too weak to post",
+            "Likely duplicates, too uncertain to post",
             likely_duplicates(&replay)
         ),
         section("Unexplained", unexplained)
@@ -94,7 +94,7 @@ fn likely_duplicates(replay: &Replay) -> Vec<String> {
         {
             let title = code(&clip(&record.issue.title, LONGEST_TITLE));
             lines.push(format!(
-                "#{} {title} may repeat #{original}",
+                "#{} {title} may be a duplicate of #{original}",
                 record.issue.number
             ));
         }

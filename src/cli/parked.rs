@@ -29,10 +29,10 @@ pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Resu
             count(retried as usize, "job")
         )?;
     } else if parked.is_empty() {
-        writeln!(out, "Nothing is parked.")?;
+        writeln!(out, "No job has been parked for failing repeatedly.")?;
     } else {
         let rows = parked.into_iter().map(|job| [job.name, job.error]);
-        writeln!(out, "{}", show::table(["Work", "Last error"], rows))?;
+        writeln!(out, "{}", show::table(["Job", "Last error"], rows))?;
     }
     Ok(Exit::Success)
 }

@@ -63,7 +63,7 @@ impl ProjectRules {
     pub fn announce(&self) {
         let name = match &self.origin {
             Origin::Pack => {
-                "the built-in OpenShift pack; `firstlook init` writes rules for another project"
+                "the built-in OpenShift rules; `firstlook init` writes rules for another project"
                     .into()
             }
             Origin::Named(path) | Origin::Checkout(path) => path.display().to_string(),

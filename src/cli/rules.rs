@@ -109,7 +109,7 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
                     Some(path) => writeln!(out, "Compared with {}.", path.display())?,
                     None => writeln!(
                         out,
-                        "Compared with the built-in pack; --base names other rules."
+                        "Compared with the built-in rules. Use --base to compare with others."
                     )?,
                 }
                 print_changes(&history, &before, &rules, &templates, out)?;
@@ -124,7 +124,10 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
                 &rules.templates,
             );
             if suggestions.is_empty() && !json {
-                writeln!(out, "# No error line recurs in the unexplained issues.")?;
+                writeln!(
+                    out,
+                    "# No error line appears in several of the issues that have no known cause."
+                )?;
             }
             for suggestion in suggestions {
                 let text = if json {
@@ -179,7 +182,7 @@ fn print_counts(rules: &Rules, file: Option<&Path>, out: &mut impl Write) -> std
     counts.push(count(examples, "example"));
     let name = match file {
         Some(path) => path.display().to_string(),
-        None => "the built-in pack".into(),
+        None => "the built-in rules".into(),
     };
     writeln!(out, "{GOOD}ok{GOOD:#}: {} ({name})", counts.join(", "))
 }
@@ -230,7 +233,7 @@ fn print_changes(
     }
     writeln!(
         out,
-        "Of {}: {} gained, {} lost, {} changed, {} with other responses, {} with other fields.",
+        "Of {}, {} gained a diagnosis, {} lost one, {} got a different one, {} got different responses, and {} got different field values.",
         count(issues.len(), "issue"),
         count_of(ChangeKind::Gained),
         count_of(ChangeKind::Lost),
@@ -264,7 +267,7 @@ async fn print_taught(repository: &str, setup: Setup, out: &mut impl Write) -> a
             .count();
         writeln!(
             out,
-            "# It explains {}, and was called wrong on {wrong}.\n{}",
+            "# It explains {}, and someone called it wrong on {wrong}.\n{}",
             count(matched, "stored issue"),
             lesson.to_toml()
         )?;

@@ -31,7 +31,7 @@ pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<Exit> {
         .as_ref()
         .map(ExposeSecret::expose_secret);
     let secret = secret.filter(|secret| !secret.trim().is_empty()).context(
-        "set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret; without one, anyone could send deliveries",
+        "set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret; without one, anyone could send events in GitHub's name",
     )?;
     // This is checked before a database is created.
     GitHub::new(&settings.github)?.require_credentials()?;

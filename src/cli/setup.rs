@@ -66,8 +66,12 @@ impl Setup {
         let Some(path) = &self.settings.weights else {
             return Ok(Model::shipped().clone());
         };
-        Model::parse(&read(path)?)
-            .map_err(|reason| anyhow::anyhow!("{} holds no weights: {reason}", path.display()))
+        Model::parse(&read(path)?).map_err(|reason| {
+            anyhow::anyhow!(
+                "{} is not a weights file from `firstlook fit`: {reason}",
+                path.display()
+            )
+        })
     }
 
     pub async fn engine(&self) -> anyhow::Result<Arc<Engine>> {

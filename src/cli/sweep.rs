@@ -100,7 +100,7 @@ pub async fn run(args: Args, setup: Setup, out: &mut impl Write) -> anyhow::Resu
     if !is_enabled {
         writeln!(out, "{it_is_off}.")?;
     } else if !args.apply && to_change > 0 {
-        writeln!(out, "--apply carries it out.")?;
+        writeln!(out, "Add --apply to make these changes.")?;
     }
     engine.store.close().await;
     Ok(Exit::Success)
@@ -154,18 +154,18 @@ fn row(surveyed: &Surveyed, now: Timestamp) -> [String; 4] {
             step: SweepStep::Close,
             ..
         } => "close",
-        SweepVerdict::Revived => "revive",
-        SweepVerdict::Spared(_) => "spare",
+        SweepVerdict::Revived => "mark active",
+        SweepVerdict::Spared(_) => "skip",
         SweepVerdict::WaitingOnMaintainers | SweepVerdict::NotDue { .. } => "leave",
     };
     let why = match &surveyed.verdict {
         SweepVerdict::Due { since, .. } => {
             let days = now.duration_since(*since).as_hours() / 24;
-            format!("quiet for {}", count(days as usize, "day"))
+            format!("it has been quiet for {}", count(days as usize, "day"))
         }
         SweepVerdict::Revived => "it is active again, or was accepted".into(),
         SweepVerdict::Spared(reason) => reason.clone(),
-        SweepVerdict::WaitingOnMaintainers => "waiting on the maintainers".into(),
+        SweepVerdict::WaitingOnMaintainers => "it is waiting on the maintainers".into(),
         SweepVerdict::NotDue { .. } => "it has become active".into(),
     };
     [
@@ -185,7 +185,7 @@ fn print_totals(changes: &str, survey: &Survey, out: &mut impl Write) -> io::Res
     let spared = survey.issues.len() - waiting - survey.numbers_to_change().len();
     write!(
         out,
-        "{changes}, {waiting} waiting on the maintainers, {spared} spared"
+        "{changes}, {waiting} waiting on the maintainers, {spared} skipped"
     )?;
     if survey.left > 0 {
         write!(out, ", {} left for the next run", survey.left)?;

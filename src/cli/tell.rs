@@ -80,11 +80,11 @@ pub async fn run(args: &Args, setup: &Setup, out: &mut impl Write) -> anyhow::Re
     }
 
     if rows.is_empty() {
-        writeln!(out, "No open issue is waiting to be told of `{id}`.")?;
+        writeln!(out, "No open issue needs a change because of `{id}`.")?;
     } else {
         writeln!(out, "{}", show::table(["Issue", "Title", "Plan"], rows))?;
         if !args.apply {
-            writeln!(out, "\n--apply tells them.")?;
+            writeln!(out, "\nAdd --apply to make these changes.")?;
         }
     }
     engine.store.close().await;

@@ -64,13 +64,13 @@ fn check_response(Response { spec, place }: &Response, rules: &Rules) -> Vec<Pro
     for example in &spec.examples {
         if let Some(reason) = unmet_condition(example) {
             let shown = clip(&example.trim().replace('\n', " "), LONGEST_SHOWN_EXAMPLE);
-            let message = format!("`{id}` does not fit its example `{shown}`: {reason}");
+            let message = format!("`{id}` does not match its example `{shown}`: {reason}");
             problems.push(place.problem(example.trim(), message));
         }
     }
     for example in &spec.counter_examples {
         if unmet_condition(example).is_none() {
-            let message = format!("`{id}` fits its counter-example; narrow its conditions");
+            let message = format!("`{id}` matches its counter-example; narrow its conditions");
             problems.push(place.problem(example.trim(), message));
         }
     }
@@ -86,7 +86,7 @@ fn check_signature(signature: &Signature, rules: &Rules) -> Vec<Problem> {
         grant_needs(&mut fields, signature);
         if let Err(reason) = fires(signature, &report, &fields, rules) {
             let shown = clip(example.trim(), LONGEST_SHOWN_EXAMPLE);
-            let message = format!("`{id}` does not fire on its example `{shown}`: {reason}");
+            let message = format!("`{id}` does not match its example `{shown}`: {reason}");
             problems.push(signature.place.problem(example.trim(), message));
         }
     }
@@ -94,7 +94,7 @@ fn check_signature(signature: &Signature, rules: &Rules) -> Vec<Problem> {
         let report = Report::new("", example, rules, &Templates::default());
         if fires(signature, &report, &read_fields(&report, rules), rules).is_ok() {
             let message = format!(
-                "`{id}` fires on its counter-example; narrow the pattern, or add `except` or `unless`"
+                "`{id}` matches its counter-example; narrow the pattern, or add `except` or `unless`"
             );
             problems.push(signature.place.problem(example.trim(), message));
         }

@@ -147,13 +147,13 @@ impl<'r> Diagnosis<'r> {
     /// Why the report gets no comment, should it get none.
     pub fn reason_for_silence(&self) -> &'static str {
         if self.lead().is_some() {
-            "the rules or the report's author rule out a comment"
+            "the rules allow no comment here, or none on reports by this author"
         } else if !self.on_subject && !self.findings.is_empty() {
-            "the report is not on the pack's subject, so nothing from the pack is posted"
+            "the report does not mention the product that the matching rules are about"
         } else if self.is_failure {
-            "no signature or reply fits, no earlier issue is close enough, and the rules ask for nothing that it lacks"
+            "no known failure or stock reply matches, no earlier issue is similar enough, and the report lacks nothing that the rules ask for"
         } else {
-            "no signature or reply fits, no earlier issue is close enough, and it does not read as a failure report"
+            "no known failure or stock reply matches, no earlier issue is similar enough, and it does not read as a failure report"
         }
     }
 

@@ -8,7 +8,7 @@ const SECONDARY_LIMIT_WAIT: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("GitHub has no such thing, or these credentials cannot see it")]
+    #[error("it does not exist on GitHub, or these credentials cannot see it")]
     NotFound,
     #[error("it has been deleted")]
     Deleted,
@@ -18,10 +18,10 @@ pub enum Error {
     Locked,
     #[error("the repository is archived")]
     Archived,
-    #[error("GitHub's rate limit holds until {until:.0}")]
+    #[error("GitHub's rate limit allows no more requests until {until:.0}")]
     RateLimited { until: Timestamp },
     /// We sent no request, so as to keep within a limit.
-    #[error("GitHub's rate limit holds until {until:.0}")]
+    #[error("GitHub's rate limit allows no more requests until {until:.0}")]
     HeldBack { until: Timestamp },
     #[error("GitHub rejected the credentials: {0}")]
     Unauthorized(String),
@@ -94,9 +94,10 @@ impl From<octocrab::Error> for Error {
             &source.headers.unwrap_or_default(),
             &source.message,
         ) {
-            Self::NotFound | Self::Refused { .. } => {
-                Self::Unauthorized(format!("no installation token: {}", source.message))
-            }
+            Self::NotFound | Self::Refused { .. } => Self::Unauthorized(format!(
+                "the App could not get a token for its installation: {}",
+                source.message
+            )),
             other => other,
         }
     }

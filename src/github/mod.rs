@@ -60,7 +60,7 @@ fn octocrab(settings: &GitHubSettings) -> anyhow::Result<Octocrab> {
         (Some(id), Some(path), None) => {
             let Ok(builder) = builder.app_from_rsa_pem(id.into(), read_key(path)?) else {
                 bail!(
-                    "{} is no RSA private key; use the .pem file from the App's settings",
+                    "{} is not an RSA private key; use the .pem file from the App's settings",
                     path.display()
                 );
             };

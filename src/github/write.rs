@@ -228,7 +228,7 @@ impl Api {
         if dropped.is_empty() {
             return Ok(ActionResult::Done);
         }
-        let rule = "It takes members, collaborators and people who have commented, ten at most";
+        let rule = "Only members, collaborators and people who have commented can be assigned, and ten at most";
         Ok(ActionResult::Refused(format!(
             "GitHub would not assign {}. {rule}.",
             list(&dropped)

@@ -65,7 +65,7 @@ pub fn unhealthy(objects: &[Unhealthy]) -> Option<String> {
         }
     }
     let mut text = String::from(
-        "**Unhealthy in the attached dump**\n\n| What | For | Message |\n|---|---|---|\n",
+        "**Unhealthy in the attached dump**\n\n| Problem | Duration | Message |\n|---|---|---|\n",
     );
     text += &shown.iter().map(|object| row(object)).join("\n");
     if objects.len() > shown.len() {

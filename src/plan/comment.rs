@@ -344,8 +344,8 @@ pub fn broken_rules(problems: &[String]) -> String {
         .take(MOST_PROBLEMS)
         .map(|problem| code(&clip(problem, LONGEST_PROBLEM)));
     format!(
-        "The last good rules stay in force until this is mended.\n\n{}\n\n\
-         `firstlook rules check --rules {REPOSITORY_FILE}` shows the same on your machine.",
+        "firstlook will use the last working rules until these mistakes are fixed.\n\n{}\n\n\
+         `firstlook rules check --rules {REPOSITORY_FILE}` shows the same mistakes on your machine.",
         bullets(shown)
     )
 }

@@ -41,7 +41,9 @@ pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
     if spec.supersedes.contains(id) {
         add(
             "supersedes",
-            format!("`{id}` supersedes itself, and so could never fire"),
+            format!(
+                "`{id}` lists itself in `supersedes`, so it could never be reported; remove it from that list"
+            ),
         );
     }
     if let Some(fixed) = &spec.fixed_in
@@ -49,7 +51,7 @@ pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
     {
         add(
             "fixed_in",
-            format!("`{fixed}` is no version; write it like \"3.11.119\""),
+            format!("`{fixed}` is not a version; write it like \"3.11.119\""),
         );
     }
     for link in &spec.links {
@@ -57,7 +59,7 @@ pub fn in_signature(spec: &SignatureSpec, fields: &[Field]) -> Vec<Mistake> {
         if !url.starts_with("http") || url.contains([' ', '<', '>']) {
             add(
                 url,
-                format!("`{url}` is no web address; it must start with https://"),
+                format!("`{url}` is not a web address; it must start with https://"),
             );
         }
     }
@@ -77,7 +79,7 @@ pub fn in_id(id: &str) -> Option<Mistake> {
     }
     Some(Mistake::new(
         id,
-        format!("`{id}` is no id; use letters, digits and single hyphens"),
+        format!("`{id}` is not a valid id; use letters, digits and single hyphens"),
     ))
 }
 
@@ -87,7 +89,7 @@ pub fn in_labels<'a>(labels: impl IntoIterator<Item = &'a String>) -> Vec<Mistak
         if label.is_empty() || label.chars().count() > LONGEST_LABEL {
             mistakes.push(Mistake::new(
                 label,
-                format!("a label has 1 to {LONGEST_LABEL} characters"),
+                format!("a label must have 1 to {LONGEST_LABEL} characters"),
             ));
         }
     }
@@ -102,7 +104,7 @@ pub fn in_check(id: &str, checks: &IndexMap<String, CheckSpec>) -> Vec<Mistake> 
     }
     if spec.has.is_empty() && spec.at.is_empty() && spec.unless.is_empty() {
         messages.push(format!(
-            "`{id}` would find every object broken; give it `has`"
+            "`{id}` would report every object as broken; add `has` to say what a broken one looks like"
         ));
     }
     match &spec.explains {
@@ -159,11 +161,11 @@ fn check_value(field: &Field, value: &str) -> Result<(), String> {
     match field.kind {
         FieldKind::Version(_) => value.parse::<VersionRange>().map(drop),
         FieldKind::Text => Err(format!(
-            "`{name}` is free text; give it `values`, or `names` if it is a version"
+            "`{name}` is free text, so a condition cannot test it; give the field `values`, or `names` if it is a version"
         )),
         FieldKind::Choice(_) if has_name(values.clone(), value) => Ok(()),
         FieldKind::Choice(_) => Err(format!(
-            "`{value}` is no value of `{name}`; {}",
+            "`{value}` is not a value of `{name}`; {}",
             hint(value, values)
         )),
     }

@@ -73,7 +73,7 @@ impl TryFrom<String> for ValuePath {
         while !rest.is_empty() {
             let Some(parts) = one_step.captures(rest) else {
                 return Err(format!(
-                    "`{text}` is no path; write it like `status.conditions[type=Ready].message`"
+                    "`{text}` is not a valid path; write it like `status.conditions[type=Ready].message`"
                 ));
             };
             steps.push(if let Some(key) = parts.get(1) {

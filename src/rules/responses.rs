@@ -95,7 +95,7 @@ impl ResponseSpec {
         if self.close.is_some() && self.labelled.is_none() {
             add(
                 "close",
-                "may close an issue only on a collaborator's label; add `labelled`, or remove `close`",
+                "may close an issue only when a collaborator adds a label; add `labelled`, or remove `close`",
             );
         }
         for name in regex!(r"@\{\w*\}|(?i-u)\{aut\w*\}")
@@ -114,7 +114,7 @@ impl ResponseSpec {
         if self.close == Some(CloseReason::Duplicate) {
             add(
                 "duplicate",
-                "names no original; close as \"not_planned\" or \"completed\"",
+                "cannot close an issue as a duplicate, because it does not know the original; close as \"not_planned\" or \"completed\"",
             );
         }
         if self.title.as_ref().is_some_and(Words::is_empty) {
@@ -138,7 +138,7 @@ impl ResponseSpec {
         for login in &self.assignees {
             if !regex!("^@?[A-Za-z0-9_-]{1,39}$").is_match(login) {
                 let message = format!(
-                    "`{login}` is no login; a team cannot be assigned, but `mention` can name it"
+                    "`{login}` is not a login; a team cannot be assigned, but `mention` can name it"
                 );
                 found.push(Mistake::new(login, message));
             }

@@ -85,7 +85,7 @@ impl FromStr for VersionRange {
         match range.split(',').map(Bound::parse).collect() {
             Some(bounds) => Ok(Self(bounds)),
             None => Err(format!(
-                "`{range}` is no version range; write it like \"4.2\" or \">=3.10, <4\""
+                "`{range}` is not a version range; write it like \"4.2\" or \">=3.10, <4\""
             )),
         }
     }

@@ -203,7 +203,7 @@ fn a_rules_file_can_add_a_check_and_is_told_of_its_mistakes() {
     let printer = "kind: Printer\nmetadata: {name: p1}\nstatus: {tray: Jammed}\n";
     assert_eq!(names(&desk.diagnose("printer.yaml", printer)), ["p1"]);
     for (old, new, complaint) in [
-        ("status.tray", "status[", "is no path"),
+        ("status.tray", "status[", "is not a valid path"),
         ("kind = 'Printer'", "", "has no `kind`"),
         (
             "problem = 'jammed'",

@@ -148,7 +148,7 @@ links = [{ url = "https://example.com/linux", os = "linux" }]
     );
     assert_has(
         &desk.run("rules check").failed(),
-        "`mac` is no value of `os`",
+        "`mac` is not a value of `os`",
     );
 }
 

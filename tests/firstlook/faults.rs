@@ -116,7 +116,10 @@ async fn a_rate_limit_is_waited_out_by_everything() {
     let scene = Scene::serving("").await;
     scene.github.fail(POSTING, Fault::RateLimit { seconds: 2 });
     open_unsettled(&scene).await;
-    scene.service().until_logged("rate limit holds").await;
+    scene
+        .service()
+        .until_logged("rate limit allows no more")
+        .await;
     scene.open("No workers either", NO_WORKERS).await;
     let world = scene.github.world();
     let limited = world

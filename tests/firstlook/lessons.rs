@@ -93,7 +93,7 @@ async fn it_can_be_called_wrong_or_forgotten_where_it_was_repeated() {
         .await;
     assert_lacks(&scene.posts(2).concat(), "Renew it with");
     let printed = scene.run("rules taught acme/widget").await.ok();
-    assert_has(&printed, "was called wrong on 1");
+    assert_has(&printed, "called it wrong on 1");
     scene.desk.write("taught.toml", printed);
     assert_has(
         &scene.run("rules check taught.toml").await.ok(),

@@ -48,7 +48,10 @@ fn init_turns_a_form_into_rules_that_read_it() {
         json!(["version/2.4", "os/linux", "install-method/from-source"])
     );
     desk.write(".github/ISSUE_TEMPLATE/broken.yml", "body: [");
-    assert_has(&desk.run("init .").failed(), "broken.yml is no issue form");
+    assert_has(
+        &desk.run("init .").failed(),
+        "broken.yml is not a valid issue form",
+    );
 }
 
 #[test]

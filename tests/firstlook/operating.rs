@@ -59,7 +59,7 @@ async fn doctor_says_what_is_wrong_and_how_to_mend_it() {
     insta::assert_snapshot!(scene.run("doctor").await.failed());
     scene.use_token("maint-token");
     scene.desk.set("REPOSITORIES", "acme/widget");
-    assert_has(&scene.run("doctor").await.ok(), "writing as maint");
+    assert_has(&scene.run("doctor").await.ok(), "will post as maint");
     scene.use_token("bob-token");
     assert_has(
         &scene.run("doctor").await.failed(),

@@ -55,7 +55,7 @@ async fn a_whole_cycle_a_revival_and_a_second_cycle() {
     scene
         .github
         .with(|repo| repo.comment(1, "alice", "Still so"));
-    assert_has(&sweep_after(&scene, 0).await, "revive");
+    assert_has(&sweep_after(&scene, 0).await, "mark active");
     assert_has(
         &sweep_after(&scene, 200).await,
         "waiting on the maintainers",
@@ -255,7 +255,7 @@ async fn an_edit_a_colleagues_answer_and_open_sub_issues_keep_the_sweep_away() {
         });
         assert_has(
             &sweep_after(&scene, 0).await,
-            "1 changed, 2 waiting on the maintainers, 1 spared",
+            "1 changed, 2 waiting on the maintainers, 1 skipped",
         );
         assert_eq!(scene.labels(4), ["lifecycle/stale"]);
     }

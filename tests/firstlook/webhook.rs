@@ -203,7 +203,7 @@ async fn a_live_issue_is_written_to_only_with_apply() {
     assert_eq!(scene.labels(1).len(), 2);
     assert_has(
         &scene.run("diagnose acme/widget#1 --apply").await.ok(),
-        "Nothing to change",
+        "There is nothing to change",
     );
     assert_has(
         &scene.run("diagnose acme/widget#9").await.failed(),

@@ -106,7 +106,7 @@ def test_the_playground_takes_a_large_log_and_survives_going_back(site, browser)
     log = "INFO a page was printed, and all is well with it\n" * 38_000 + "ERROR the feeder has jammed\n"
     page.get_by_role("textbox", name="Report").evaluate("(box, log) => { box.value = log }", log)
     page.get_by_role("button", name="Diagnose").click()
-    expect(page.get_by_role("alert")).to_contain_text("does not fire on its example")
+    expect(page.get_by_role("alert")).to_contain_text("does not match its example")
     expect(page.locator("mark")).to_have_text("ERROR the feeder has jammed")
     assert page.locator("html").evaluate("html => html.scrollHeight") < 3000
     assert page.locator("html").evaluate("html => html.scrollWidth") <= 360

@@ -75,7 +75,7 @@ fn diagnose(draft: &mut Draft, invocation: &mut Invocation) -> Result<(), Refusa
 
 fn withdraw(draft: &mut Draft, invocation: &mut Invocation) -> Result<(), Refusal> {
     if draft.thread.diagnosis_comment().is_none() {
-        return Err("there is no finding to withdraw".into());
+        return Err("firstlook has posted no diagnosis here to withdraw".into());
     }
     let post = invocation.post.acknowledgement.post;
     if draft.memory.withdrawn_by != Some(post) {
@@ -148,10 +148,12 @@ fn retitle(draft: &mut Draft, invocation: &mut Invocation) -> Result<(), Refusal
         return Err("the issue is closed".into());
     }
     if title.is_empty() || title.chars().count() > LONGEST_TITLE {
-        return Err("a title has 1 to 256 characters".into());
+        return Err("a title must have 1 to 256 characters".into());
     }
     if closing_keyword.is_match(title) {
-        return Err("a title must not hold a keyword that closes issues".into());
+        return Err(
+            "a title must not contain words that close an issue, such as `fixes #12`".into(),
+        );
     }
     if !invocation.post.has_retitled && draft.issue.title != *title {
         draft.issue.title.clone_from(title);

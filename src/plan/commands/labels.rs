@@ -173,11 +173,11 @@ pub(super) fn change_listed(
         .arguments
         .trim_matches(['"', '\'', '“', '”']);
     if listed.is_empty() {
-        return Err("the rules list no labels for this command".into());
+        return Err("this repository's rules allow no labels for this command".into());
     }
     if !has_name(&listed, label) {
         return Err(Refusal(format!(
-            "it takes one of {}",
+            "the label must be one of {}",
             listed.iter().map(|label| code(label)).join(", ")
         )));
     }

@@ -13,7 +13,9 @@ pub(super) fn remember(draft: &mut Draft, invocation: &Invocation) -> Result<(),
         return Err("write the answer and the command in a comment".into());
     };
     if !draft.may_comment() {
-        return Err("a lesson is kept in a comment of ours, and we may not comment here".into());
+        return Err(
+            "firstlook saves an answer by posting a comment, and it may not comment here".into(),
+        );
     }
     let proposal = match draft.situation.proposals.get(&command) {
         Some(Ok(proposal)) => proposal,

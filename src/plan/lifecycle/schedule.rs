@@ -135,11 +135,11 @@ pub fn exemption(issue: &Issue, sweep: &Sweep) -> Option<String> {
     let reason = if let Some(label) = protective.into_iter().find(|label| issue.has_label(label)) {
         label
     } else if !issue.is_open() {
-        "closed"
+        "it is closed"
     } else if issue.locked {
-        "locked"
+        "it is locked"
     } else if issue.has_label(FROZEN) {
-        "frozen"
+        "it is frozen"
     } else if sweep.exempt_upvotes > 0 && issue.upvotes() >= sweep.exempt_upvotes {
         "many people have given it a 👍"
     } else if issue.has_type_among(&sweep.exempt_types) {
@@ -147,11 +147,11 @@ pub fn exemption(issue: &Issue, sweep: &Sweep) -> Option<String> {
     } else if has_name(&sweep.exempt_authors, &issue.user.login) {
         "its author is exempt"
     } else if has_exempt_assignee(issue, sweep) {
-        "assigned"
+        "it is assigned"
     } else if has_exempt_milestone(issue, sweep) {
-        "in a milestone"
+        "it is in a milestone"
     } else if !passes_filters(issue, sweep) {
-        "outside the sweep's filters"
+        "the sweep's filters leave it out"
     } else {
         return None;
     };

@@ -68,7 +68,7 @@ fn judge(draft: &Draft) -> SweepVerdict {
     };
     let clock = clock(draft.thread, sweep, handed_over);
     let Some(due) = clock.next_due(&draft.issue, sweep) else {
-        return SweepVerdict::Spared("no step is left".into());
+        return SweepVerdict::Spared("the rules give it no further step".into());
     };
     if due.step != SweepStep::Close
         && let Some(label) = label_of(due.step, sweep)
@@ -88,19 +88,19 @@ fn judge(draft: &Draft) -> SweepVerdict {
 /// The reasons to spare an issue that only reading it can tell.
 fn exemption_by_thread(draft: &Draft) -> Option<&'static str> {
     if draft.is_off() {
-        Some("firstlook is off here")
+        Some("firstlook is turned off on this issue")
     } else if draft.rules.triage.mode == Mode::Labels {
-        Some("a notice cannot be posted in labels mode")
+        Some("the mode `labels` allows no warning comment")
     } else if draft.thread.is_pinned() {
-        Some("pinned")
+        Some("it is pinned")
     } else if draft.thread.has_open_pull_request() {
         Some("it has an open pull request")
     } else if draft.situation.is_original {
-        Some("it is the original of a duplicate")
+        Some("another issue is a duplicate of it")
     } else if draft.issue.has_open_sub_issues() {
         Some("it has open sub-issues")
     } else if !schedule::is_in_scope(&draft.issue, draft.rules) {
-        Some("it needs no information")
+        Some("only issues that need information are swept")
     } else {
         None
     }
@@ -212,7 +212,7 @@ fn notice(step: SweepStep, issue: &Issue, rules: &Rules) -> String {
             outlook(days(SweepStep::Close), issue, sweep)
         ),
         SweepStep::Close => format!(
-            "Closed for lack of activity. If it still happens, {}.",
+            "This issue was closed for lack of activity. If it still happens, {}.",
             way_back(rules)
         ),
     }
@@ -321,7 +321,7 @@ mod tests {
                 "without stale",
                 asked("stale_days = -1"),
                 1000,
-                "spared: no step is left",
+                "spared: the rules give it no further step",
             ),
         ] {
             assert_eq!(verdict_after(case, days), expected, "{name}");
@@ -427,17 +427,17 @@ mod tests {
             (
                 "no label",
                 asked("scope = 'needs-information'"),
-                "spared: it needs no information",
+                "spared: only issues that need information are swept",
             ),
             (
                 "frozen",
                 asked("").label("maint", "lifecycle/frozen"),
-                "spared: frozen",
+                "spared: it is frozen",
             ),
             (
                 "turned off",
                 asked("").reply("maint", "/firstlook off"),
-                "spared: firstlook is off here",
+                "spared: firstlook is turned off on this issue",
             ),
             (
                 "a reply to the notice",
