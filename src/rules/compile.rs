@@ -322,7 +322,7 @@ impl Compiler<'_> {
             if colour.len() != 6 || !colour.bytes().all(|byte| byte.is_ascii_hexdigit()) {
                 self.complain(
                     colour,
-                    format!("`{colour}` is no label colour; write six hex digits without `#`"),
+                    format!("`{colour}` is not a label colour; write six hex digits without `#`"),
                 );
             }
         }
@@ -438,7 +438,10 @@ impl Compiler<'_> {
         for named in beaten.chain(&spec.default) {
             if !spec.values.contains_key(named) {
                 let hint = hint(named, spec.values.keys().map(String::as_str));
-                self.complain(named, format!("`{named}` is no value of `{name}`; {hint}"));
+                self.complain(
+                    named,
+                    format!("`{named}` is not a value of `{name}`; {hint}"),
+                );
             }
         }
         words.extend(spec.ignore.iter().cloned());
