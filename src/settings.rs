@@ -59,7 +59,7 @@ pub enum LogFormat {
 #[serde(default, deny_unknown_fields)]
 pub struct GitHubSettings {
     pub api_url: Option<String>,
-    pub webhook_secret: Option<SecretString>,
+    webhook_secret: Option<SecretString>,
     pub app_id: Option<u64>,
     pub private_key_file: Option<PathBuf>,
     pub token: Option<SecretString>,
@@ -174,6 +174,16 @@ impl GitHubSettings {
             _ => anyhow::bail!(
                 "the API URL `{url}` is not a web address; write it like https://HOST/api/v3"
             ),
+        }
+    }
+
+    /// A blank secret would let anyone sign a delivery, so it counts as none.
+    pub fn webhook_secret(&self) -> Option<&str> {
+        let secret = self.webhook_secret.as_ref()?.expose_secret();
+        if secret.trim().is_empty() {
+            None
+        } else {
+            Some(secret)
         }
     }
 

@@ -296,7 +296,7 @@ impl DiagnosisView<'_> {
             !diagnosis.findings.is_empty() || diagnosis.fields.values().any(Option::is_some);
         if !diagnosis.on_subject && (self.detail == Detail::Explained || has_found) {
             let text = "the report does not mention the product that these rules are about, so they post nothing; use --rules to choose other rules";
-            rows.push(PrintedRow::new(DIM, "silent", text));
+            rows.push(PrintedRow::new(DIM, "no comment", text));
         }
         let labels = if plan.labels.is_empty() {
             "none".into()

@@ -1,5 +1,5 @@
 use std::{
-    io::Write,
+    io::{ErrorKind, Write},
     net::{TcpListener, ToSocketAddrs},
 };
 
@@ -72,7 +72,7 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
     list.add(
         "addresses",
         check_addresses(settings),
-        "Write each address as host:port, such as 0.0.0.0:8080.",
+        "Give each address as a host of this machine and a port, such as 0.0.0.0:8080.",
     );
     let has_rules = list.add(
         "rules",
@@ -99,7 +99,7 @@ pub async fn run(setup: Setup, out: &mut impl Write) -> anyhow::Result<Exit> {
 }
 
 fn check_secret(settings: &Settings) -> CheckResult {
-    ensure!(settings.github.webhook_secret.is_some(), "it is not set");
+    ensure!(settings.github.webhook_secret().is_some(), "it is not set");
     Ok("it is set".into())
 }
 
@@ -115,8 +115,12 @@ fn check_addresses(settings: &Settings) -> CheckResult {
             .with_context(|| format!("`{address}` is not a valid address"))?;
     }
     let mut found = format!("the webhook is on {}", settings.listen);
-    if TcpListener::bind(&settings.listen).is_err() {
-        found += ", which is in use or unavailable; unless firstlook is already running there, set FIRSTLOOK_LISTEN to another address";
+    match TcpListener::bind(&settings.listen) {
+        Ok(_) => {}
+        Err(error) if error.kind() == ErrorKind::AddrInUse => {
+            found += ", which is in use; unless firstlook is already running there, set FIRSTLOOK_LISTEN to another address";
+        }
+        Err(error) => bail!("firstlook cannot listen on {}: {error}", settings.listen),
     }
     Ok(found)
 }

@@ -166,9 +166,11 @@ fn print_completions(shell: clap_complete::Shell, out: &mut impl Write) -> anyho
 }
 
 fn start_logging(format: LogFormat, command: &Command) {
-    let default = match command {
-        Command::Serve(_) | Command::Action(_) => "firstlook=info",
-        _ => "firstlook=warn",
+    let runs_unattended = matches!(command, Command::Serve(_) | Command::Action(_));
+    let default = if runs_unattended {
+        "firstlook=info"
+    } else {
+        "firstlook=warn"
     };
     let filter = EnvFilter::try_from_env("FIRSTLOOK_LOG").unwrap_or_else(|_| default.into());
     let logs = tracing_subscriber::fmt()
@@ -179,6 +181,7 @@ fn start_logging(format: LogFormat, command: &Command) {
     let wants_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     match format {
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
-        LogFormat::Text => logs.with_ansi(wants_colour).init(),
+        LogFormat::Text if runs_unattended => logs.with_ansi(wants_colour).init(),
+        LogFormat::Text => logs.with_ansi(wants_colour).without_time().init(),
     }
 }

@@ -96,7 +96,9 @@ pub fn run(command: Command, mut setup: Setup, out: &mut impl Write) -> anyhow::
             if setup.settings.rules.is_none()
                 && let Some(own) = checkout::rules_file()
             {
-                check(&setup, out)?;
+                if check(&setup, out)?.is_none() {
+                    return Ok(Exit::Failure);
+                }
                 setup.settings.rules = Some(own);
             }
             let Some(rules) = check(&setup, out)? else {
@@ -167,19 +169,12 @@ fn check(setup: &Setup, out: &mut impl Write) -> anyhow::Result<Option<Rules>> {
 }
 
 fn print_counts(rules: &Rules, file: Option<&Path>, out: &mut impl Write) -> std::io::Result<()> {
-    let mut examples = 0;
-    for signature in &rules.signatures {
-        examples += signature.spec.examples.len() + signature.spec.counter_examples.len();
-    }
-    for response in rules.responses() {
-        examples += response.examples.len() + response.counter_examples.len();
-    }
     let mut counts = vec![count(rules.signatures.len(), "signature")];
     if !rules.responses.is_empty() {
         counts.push(count(rules.responses.len(), "response"));
     }
     counts.push(count(rules.fields.len(), "field"));
-    counts.push(count(examples, "example"));
+    counts.push(count(examples::count(rules), "example"));
     let name = match file {
         Some(path) => path.display().to_string(),
         None => "the built-in rules".into(),

@@ -1,5 +1,4 @@
 use anyhow::Context;
-use secrecy::ExposeSecret;
 
 use super::{exit::Exit, setup::Setup};
 use crate::{
@@ -25,12 +24,7 @@ pub struct Args {
 pub async fn run(args: Args, mut setup: Setup) -> anyhow::Result<Exit> {
     setup.settings.dry_run |= args.dry_run;
     let settings = &setup.settings;
-    let secret = settings
-        .github
-        .webhook_secret
-        .as_ref()
-        .map(ExposeSecret::expose_secret);
-    let secret = secret.filter(|secret| !secret.trim().is_empty()).context(
+    let secret = settings.github.webhook_secret().context(
         "set FIRSTLOOK_GITHUB__WEBHOOK_SECRET to the webhook's secret; without one, anyone could send events in GitHub's name",
     )?;
     // This is checked before a database is created.

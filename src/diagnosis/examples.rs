@@ -25,7 +25,26 @@ const ORDINARY: [&str; 2] = [
 const LONGEST_SHOWN_EXAMPLE: usize = 60;
 
 pub fn check(rules: &Rules) -> Vec<Problem> {
-    check_where(rules, |_| true)
+    check_where(rules, |place| is_checked(place, rules))
+}
+
+/// How many examples and counter-examples `check` runs.
+pub fn count(rules: &Rules) -> usize {
+    let mut count = 0;
+    for Signature { spec, place, .. } in &rules.signatures {
+        if is_checked(place, rules) {
+            count += spec.examples.len() + spec.counter_examples.len();
+        }
+    }
+    for Response { spec, .. } in &rules.responses {
+        count += spec.examples.len() + spec.counter_examples.len();
+    }
+    count
+}
+
+/// Built-in examples need not hold under someone's own settings, such as another default product.
+fn is_checked(place: &Place, rules: &Rules) -> bool {
+    !place.source.built_in || rules.are_all_built_in
 }
 
 /// The same for the rules of one file.

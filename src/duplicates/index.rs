@@ -165,12 +165,12 @@ pub struct Index {
     /// Sorted.
     creation_times: Vec<i64>,
     ids_by_hash: HashMap<u32, u32>,
-    // These four have one item for each term.
+    // These three have one item for each term.
     hashes: Vec<u32>,
     frequencies: Vec<Frequency>,
     statistics: Vec<Statistics>,
-    /// Each document's place, and the term's salience in it.
-    postings: Vec<SmallVec<[Packed; 4]>>,
+    /// For the id of each term that is searched: each document's place, and the term's salience in it.
+    postings: HashMap<u32, SmallVec<[Packed; 4]>>,
 }
 
 impl Index {
@@ -267,7 +267,8 @@ impl Index {
             let usage = Usage(term.byte());
             if is_searched(usage) {
                 let salience = salience(usage, words) * FULL_SALIENCE;
-                self.postings[term.id()].push(Packed::new(place, salience as u8));
+                let postings = self.postings.entry(term.id() as u32).or_default();
+                postings.push(Packed::new(place, salience as u8));
             }
         }
         place
@@ -304,7 +305,6 @@ impl Index {
             self.hashes.push(hash);
             self.frequencies.push(Frequency::default());
             self.statistics.push(Statistics::UNSEEN);
-            self.postings.push(SmallVec::new());
         }
         self.id(hash)
     }
@@ -382,13 +382,11 @@ impl Index {
         for term in terms.all() {
             if is_searched(term.usage)
                 && let Some(id) = self.id(term.hash)
+                && let Some(postings) = self.postings.get(&(id as u32))
             {
                 let weight = rarity.of(id).powf(RARITY_EXPONENT) * salience(term.usage, words)
                     / FULL_SALIENCE;
-                query.push(QueryTerm {
-                    postings: &self.postings[id],
-                    weight,
-                });
+                query.push(QueryTerm { postings, weight });
             }
         }
         query

@@ -237,9 +237,14 @@ fn captures_on_row(regex: &Regex, squeezed: &SqueezedText, row: usize) -> Vec<St
         .len()
         .saturating_sub(clean(squeezed.raw(row + 1..message.end)).len());
     let mut values = Vec::new();
-    for found in regex.captures_iter(&text) {
-        let whole = found.get_match();
-        if whole.start() < row_end && whole.end() > row_start {
+    for whole in regex
+        .find_iter(&text)
+        .take_while(|whole| whole.start() < row_end)
+    {
+        // Finding a match's groups is much slower than finding the match.
+        if whole.end() > row_start
+            && let Some(found) = regex.captures_at(&text, whole.start())
+        {
             let first_group = found.iter().skip(1).flatten().next();
             values.push(
                 String::from_utf8_lossy(first_group.unwrap_or(whole).as_bytes()).into_owned(),

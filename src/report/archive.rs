@@ -89,7 +89,7 @@ fn walk(name: &str, rules: &Rules, visit: impl FnOnce(&mut Walk) -> io::Result<(
         };
         if let Err(error) = visit(&mut walk) {
             let mut gap = gap_for(name, &error);
-            gap.reason.insert_str(0, "it was cut short: ");
+            gap.reason.push_str(", so the rest was not read");
             found.gaps.insert(0, gap);
         }
     });

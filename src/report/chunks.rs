@@ -26,7 +26,7 @@ const SHARED_BYTES: usize = 16 * 1024;
 const MOST_THREADS: usize = 4;
 /// After this many more small logs, a thread keeps only those that stand for the rest.
 const LOGS_BETWEEN_THINNINGS: usize = 200;
-const CHUNKS_QUEUED_PER_THREAD: usize = 4;
+const CHUNKS_QUEUED_PER_THREAD: usize = 8;
 
 /// How many chunks before a log's last one are searched for error lines throughout.
 const ENDING_CHUNKS: usize = 2;

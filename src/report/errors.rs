@@ -141,25 +141,32 @@ fn signed_lines(text: &[u8], voice: impl Fn(u64) -> Voice, rules: &Rules) -> Vec
         }
     }
 
-    let mut signed = Vec::new();
+    let all_signs = &rules.errors.signs;
+    let (only_against, telling): (Vec<_>, Vec<_>) =
+        (0..all_signs.len()).partition(|&sign| all_signs[sign].spec.only_lowers());
+    let mut signed: Vec<SignedLine> = Vec::new();
     for (line, raw, probes) in itertools::izip!(0.., &lines, candidates) {
         let message = message_of(raw);
         if message.is_empty() {
             continue;
         }
-        let mut signs = Vec::new();
-        for (index, sign) in rules.errors.signs.iter().enumerate() {
-            if sign.spec.logs_only && voice(line) == Voice::Person {
-                continue;
-            }
+        let is_shown = |&index: &usize| {
+            let sign = &all_signs[index];
             let mut own = probes.iter().filter(|probe| sign.probes.contains(probe));
-            if own.any(|&probe| rules.probes[probe].pattern.is_in_message(&message)) {
-                signs.push(index);
-            }
+            (!sign.spec.logs_only || voice(line) == Voice::Program)
+                && own.any(|&probe| rules.probes[probe].pattern.is_in_message(&message))
+        };
+        let mut signs = telling.iter().copied().filter(is_shown).collect_vec();
+        // Most lines have nothing in their favour, and then what speaks against them does not matter.
+        let follows_heading = signed
+            .last()
+            .is_some_and(|last| last.signs.iter().any(|&sign| all_signs[sign].spec.next > 0));
+        if !signs.is_empty() || follows_heading {
+            signs.extend(only_against.iter().copied().filter(is_shown));
         }
         let calls_itself_error = signs
             .iter()
-            .any(|&sign| i32::from(rules.errors.signs[sign].spec.points) >= STRONG);
+            .any(|&sign| i32::from(all_signs[sign].spec.points) >= STRONG);
         let next = lines.get(line as usize + 1);
         if calls_itself_error && next.is_some_and(|next| rules.is_recovery(raw, next)) {
             signs.clear();

@@ -128,15 +128,22 @@ impl Part<'_> {
     }
 }
 
-fn holds(text: &str, part: &str) -> bool {
-    memmem::find(text.as_bytes(), part.as_bytes()).is_some()
+/// Whether YAML or JSON may have this value, rather than only its words in some sentence.
+fn may_have_value(text: &str, value: &str) -> bool {
+    if let Some(start) = value.strip_suffix('*') {
+        return text.contains(start);
+    }
+    memmem::find_iter(text.as_bytes(), value).any(|at| {
+        let after = text[at + value.len()..].trim_start_matches([' ', '\t']);
+        after.is_empty() || after.starts_with(['"', '\'', '\r', '\n', ',', ']', '}', '#'])
+    })
 }
 
-/// Whether a text has the words without which the check cannot find anything in it.
+/// Whether a text has the values without which the check cannot find anything in it.
 fn may_fail(text: &str, check: &Check) -> bool {
     check.spec.has.values().all(|allowed| {
         let mut values = allowed.as_slice().iter();
-        values.any(|value| holds(text, value.trim_end_matches('*')))
+        values.any(|value| may_have_value(text, value))
     })
 }
 
@@ -183,16 +190,15 @@ impl<'r> Dump<'r> {
         self.sources.insert(stable_hash(&[path.as_bytes()]));
         self.note_times(text);
 
-        let file = ObjectFile::new(text);
-        let is_wanted = |piece: &str| {
-            let mut applicable = checks
-                .iter()
-                .filter(|check| kinds.contains(&&*check.spec.kind));
-            applicable.any(|check| may_fail(piece, check))
-        };
-        if !is_wanted(text) {
+        let applicable = checks
+            .iter()
+            .filter(|check| kinds.contains(&&*check.spec.kind) && may_fail(text, check))
+            .collect_vec();
+        if applicable.is_empty() {
             return Ok(());
         }
+        let file = ObjectFile::new(text);
+        let is_wanted = |piece: &str| applicable.iter().any(|check| may_fail(piece, check));
         let mut outcome = Ok(());
         for objects in file.objects(is_wanted) {
             if objects.is_none() {
@@ -346,7 +352,7 @@ impl<'r> Dump<'r> {
                     .map(|(now, since)| (now - since.as_second()).max(0) / 60);
                 let is_recent = |minutes: &i64| *minutes < check.spec.minutes.into();
                 // In a file by itself, the latest time may be no more than the start of its problem.
-                if !problem.source.contains('/') {
+                if self.sources.len() == 1 && logs_end.is_none() {
                     minutes.take_if(|minutes| is_recent(minutes));
                 }
                 let is_past = |minutes: i64| {

@@ -73,6 +73,7 @@ impl Rules {
         }
         Ok(Self {
             digest: digest(stack),
+            are_all_built_in: stack.files().all(|file| file.source.built_in),
             headings: known_headings(&fields, &responses, &settings.wording),
             signatures,
             responses,

@@ -21,6 +21,13 @@ pub struct SignSpec {
     pub logs_only: bool,
 }
 
+impl SignSpec {
+    /// Whether all that it does is to take points from its line.
+    pub fn only_lowers(&self) -> bool {
+        self.points < 0 && self.next == 0 && !self.stops && !self.succeeds
+    }
+}
+
 pub struct Sign {
     pub spec: SignSpec,
     pub probes: Vec<ProbeId>,

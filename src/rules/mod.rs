@@ -201,6 +201,7 @@ pub struct Denials {
 pub struct Rules {
     /// Changes with the rules' text; scans are cached under it.
     pub digest: String,
+    pub are_all_built_in: bool,
     pub signatures: Vec<Signature>,
     pub responses: Vec<Response>,
     pub fields: Vec<Field>,

@@ -24,13 +24,10 @@ fn pod(name: &str, state: &Value, since: &str) -> Value {
 
 /// The objects as one list, in a dump that was taken at `NOW`.
 fn dump(objects: &[Value]) -> Value {
-    let mut items = vec![object("Node", "clock", "Ready=True", NOW, "")];
-    items.extend_from_slice(objects);
-    let list = json!({ "kind": "List", "items": items }).to_string();
-    Desk::new().diagnose(
-        "dump.tgz",
-        gzip(&tar(&[("a/resources/all.json", list.as_bytes())])),
-    )
+    let clock = object("Node", "clock", "Ready=True", NOW, "").to_string();
+    let list = json!({ "kind": "List", "items": objects }).to_string();
+    let files = [("a/resources/clock.json", clock.as_bytes()), ("a/resources/all.json", list.as_bytes())];
+    Desk::new().diagnose("dump.tgz", gzip(&tar(&files)))
 }
 
 fn names(found: &Value) -> Vec<&str> {
@@ -213,5 +210,34 @@ fn a_rules_file_can_add_a_check_and_is_told_of_its_mistakes() {
     ] {
         desk.write("rules.toml", rules.replace(old, new));
         assert_has(&desk.run("rules check").failed(), complaint);
+    }
+}
+
+#[test]
+fn a_lone_object_is_broken_in_an_archive_too() {
+    let node = object("Node", "w1", "Ready=False", NOW, "It stopped").to_string();
+    let desk = Desk::new();
+    assert_eq!(names(&desk.diagnose("node.json", &node)), ["w1"]);
+    let packed = tar(&[("out/node.json", node.as_bytes())]);
+    assert_eq!(names(&desk.diagnose("node.tar", packed)), ["w1"]);
+}
+
+#[test]
+fn a_value_counts_however_yaml_spells_it() {
+    for status in [
+        "\"False\"",
+        "'False'",
+        "False",
+        "False # since the reboot",
+        "False  \r",
+    ] {
+        let node = format!(
+            "kind: Node\nmetadata: {{name: w1}}\nstatus:\n  conditions:\n  - type: Ready\n    status: {status}\n"
+        );
+        assert_eq!(
+            names(&Desk::new().diagnose("node.yaml", node)),
+            ["w1"],
+            "{status}"
+        );
     }
 }

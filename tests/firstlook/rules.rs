@@ -200,3 +200,13 @@ fn a_link_to_another_projects_issue_leaves_no_mention_there() {
         "- [a/b#14](https://redirect.github.com/a/b/pull/14)",
     );
 }
+
+#[test]
+fn the_packs_examples_are_not_held_against_a_repositorys_settings() {
+    let desk = Desk::new();
+    desk.write(".github/firstlook.toml", "fields.product.default = 'crc'");
+    assert_has(
+        &desk.run("rules check").ok(),
+        "0 examples (.github/firstlook.toml)",
+    );
+}
