@@ -3,6 +3,7 @@
 
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
+use sqlx::{Row, any::AnyRow};
 
 use crate::model::{Access, PostId, SourceId};
 
@@ -81,4 +82,9 @@ pub fn from_json_or_default<T: DeserializeOwned + Default>(json: Option<&str>) -
         Some(json) => from_json(json),
         None => Ok(T::default()),
     }
+}
+
+/// A truth value is stored as 0 or 1.
+pub(super) fn flag(row: &AnyRow, column: &str) -> sqlx::Result<bool> {
+    Ok(row.try_get::<i64, _>(column)? != 0)
 }

@@ -1,7 +1,9 @@
 //! The history of issues and bugs. Each change is numbered, so a replica can read on from where it was.
 
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
+use sqlx::{
+    AnyConnection, AssertSqlSafe, FromRow, Row, any::AnyRow, query, query_as, query_scalar,
+};
 
 use super::{
     Result, Store,
@@ -58,7 +60,6 @@ pub enum Columns {
     WithBody,
 }
 
-#[derive(sqlx::FromRow)]
 pub struct HistoryRow {
     pub number: i64,
     change: i64,
@@ -70,6 +71,23 @@ pub struct HistoryRow {
     swept: Option<String>,
     terms: String,
     body: String,
+}
+
+impl FromRow<'_, AnyRow> for HistoryRow {
+    fn from_row(row: &AnyRow) -> Result<Self> {
+        Ok(Self {
+            number: row.try_get("number")?,
+            change: row.try_get("change")?,
+            state: row.try_get("state")?,
+            duplicate_of: row.try_get("duplicate_of")?,
+            issue: row.try_get("issue")?,
+            summary: row.try_get("summary")?,
+            activity: row.try_get("activity")?,
+            swept: row.try_get("swept")?,
+            terms: row.try_get("terms")?,
+            body: row.try_get("body")?,
+        })
+    }
 }
 
 impl HistoryRow {

@@ -4,11 +4,17 @@
 use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
-use sqlx::{Any, AnyConnection, any::AnyArguments, query, query::Query, query_as, query_scalar};
+use sqlx::{
+    Any, AnyConnection, FromRow, Row,
+    any::{AnyArguments, AnyRow},
+    query,
+    query::Query,
+    query_as, query_scalar,
+};
 
 use super::{
     Result, Store,
-    encoding::{access_of, now, source_column, source_of, time_of},
+    encoding::{access_of, flag, now, source_column, source_of, time_of},
 };
 use crate::{
     github::pacing::Priority,
@@ -107,38 +113,25 @@ pub struct Job {
     hints: i64,
 }
 
-#[derive(sqlx::FromRow)]
-struct JobRow {
-    source: i64,
-    task: i64,
-    background: i64,
-    is_new: i64,
-    sweep: i64,
-    delivery: String,
-    created: i64,
-    holder: String,
-    hints: i64,
-    attempts: i64,
-}
-
-impl From<JobRow> for Job {
-    fn from(row: JobRow) -> Self {
-        Self {
-            source: source_of(row.source),
-            task: Task::of(row.task),
-            priority: if row.background == 0 {
-                Priority::Live
-            } else {
-                Priority::Background
-            },
-            is_new_issue: row.is_new != 0,
-            is_due_for_sweep: row.sweep != 0,
-            delivery: row.delivery,
-            created: time_of(row.created),
-            attempts: row.attempts,
-            holder: row.holder,
-            hints: row.hints,
-        }
+impl FromRow<'_, AnyRow> for Job {
+    fn from_row(row: &AnyRow) -> Result<Self> {
+        let priority = if flag(row, "background")? {
+            Priority::Background
+        } else {
+            Priority::Live
+        };
+        Ok(Self {
+            source: source_of(row.try_get("source")?),
+            task: Task::of(row.try_get("task")?),
+            priority,
+            is_new_issue: flag(row, "is_new")?,
+            is_due_for_sweep: flag(row, "sweep")?,
+            delivery: row.try_get("delivery")?,
+            created: time_of(row.try_get("created")?),
+            attempts: row.try_get("attempts")?,
+            holder: row.try_get("holder")?,
+            hints: row.try_get("hints")?,
+        })
     }
 }
 
@@ -170,11 +163,13 @@ impl DueJob {
     }
 }
 
-#[derive(sqlx::FromRow)]
-struct DueRow {
-    #[sqlx(flatten)]
-    job: JobRow,
-    installation: i64,
+impl FromRow<'_, AnyRow> for DueJob {
+    fn from_row(row: &AnyRow) -> Result<Self> {
+        Ok(Self {
+            job: Job::from_row(row)?,
+            access: access_of(row.try_get("installation")?),
+        })
+    }
 }
 
 /// The issues' jobs that are waiting or parked.
@@ -246,12 +241,7 @@ impl Store {
                 SELECT task FROM jobs AS next WHERE next.source = sources.id AND next.background = kinds.background
                 AND next.due <= $1 ORDER BY next.due LIMIT 1)
             ORDER BY jobs.background, sources.served_at LIMIT 1024";
-        let rows: Vec<DueRow> = query_as(sql).bind(now()).fetch_all(&self.pool).await?;
-        let due = |row: DueRow| DueJob {
-            job: row.job.into(),
-            access: access_of(row.installation),
-        };
-        Ok(rows.into_iter().map(due).collect())
+        query_as(sql).bind(now()).fetch_all(&self.pool).await
     }
 
     /// Takes a job, unless another worker just did. The try is counted now, in case it ends in a crash.
@@ -265,7 +255,7 @@ impl Store {
             .await?;
         let sql = "UPDATE jobs SET holder = $3, due = $4, attempts = attempts + 1
             WHERE source = $1 AND task = $2 AND due <= $5 RETURNING *";
-        let mut claimed: Vec<JobRow> = query_as(sql)
+        let mut claimed: Vec<Job> = query_as(sql)
             .bind(source)
             .bind(job.task.column())
             .bind(format!("{:x}", fastrand::u64(..)))
@@ -274,7 +264,7 @@ impl Store {
             .fetch_all(&mut *transaction)
             .await?;
         transaction.commit().await?;
-        Ok(claimed.pop().map(Job::from))
+        Ok(claimed.pop())
     }
 
     /// Says whether the lease is still ours.

@@ -1,11 +1,11 @@
 //! The copy of what maintainers have taught.
 
 use jiff::Timestamp;
-use sqlx::{query, query_as};
+use sqlx::{FromRow, Row, any::AnyRow, query, query_as};
 
 use super::{
     Result, Store,
-    encoding::{from_json, source_column, to_json},
+    encoding::{from_json, source_column, time_of, to_json},
 };
 use crate::{lessons::Lesson, model::SourceId};
 
@@ -17,11 +17,14 @@ pub struct IssueLessons {
     pub lessons: Vec<Lesson>,
 }
 
-#[derive(sqlx::FromRow)]
-struct Row {
-    number: i64,
-    updated: i64,
-    lessons: String,
+impl FromRow<'_, AnyRow> for IssueLessons {
+    fn from_row(row: &AnyRow) -> Result<Self> {
+        Ok(Self {
+            number: row.try_get("number")?,
+            updated_at: time_of(row.try_get("updated")?),
+            lessons: from_json(&row.try_get::<String, _>("lessons")?)?,
+        })
+    }
 }
 
 impl Store {
@@ -29,19 +32,10 @@ impl Store {
     pub async fn lessons(&self, source: SourceId) -> Result<Vec<IssueLessons>> {
         let sql =
             "SELECT number, updated, lessons FROM lessons WHERE source = $1 ORDER BY number DESC";
-        let rows: Vec<Row> = query_as(sql)
+        query_as(sql)
             .bind(source_column(source))
             .fetch_all(&self.pool)
-            .await?;
-        let mut all = Vec::new();
-        for row in rows {
-            all.push(IssueLessons {
-                number: row.number,
-                updated_at: Timestamp::from_millisecond(row.updated).unwrap_or_default(),
-                lessons: from_json(&row.lessons)?,
-            });
-        }
-        Ok(all)
+            .await
     }
 
     pub async fn save_lessons(&self, source: SourceId, issue: &IssueLessons) -> Result<()> {

@@ -11,7 +11,6 @@ use crate::{github::pacing::Pace, model::Access};
 /// The row that `try_a_write` writes, which is no installation's.
 const PROBE_ROW: i64 = -1;
 
-#[derive(sqlx::FromRow)]
 struct PaceRow {
     /// Counts up with each change.
     version: i64,
@@ -37,14 +36,12 @@ impl Store {
 
     async fn pace_row(&self, installation: i64) -> Result<PaceRow> {
         let sql = "SELECT version, pace FROM pacing WHERE installation = $1";
-        let row = query_as(sql)
+        let row: Option<(i64, String)> = query_as(sql)
             .bind(installation)
             .fetch_optional(&self.pool)
             .await?;
-        Ok(row.unwrap_or_else(|| PaceRow {
-            version: 0,
-            pace: to_json(&Pace::default()),
-        }))
+        let (version, pace) = row.unwrap_or_else(|| (0, to_json(&Pace::default())));
+        Ok(PaceRow { version, pace })
     }
 
     /// Applies `change`, again if another worker changed the pace meanwhile.

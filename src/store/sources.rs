@@ -1,11 +1,11 @@
 //! Repositories and trackers.
 
 use jiff::Timestamp;
-use sqlx::{AnyConnection, query, query_as};
+use sqlx::{AnyConnection, FromRow, Row, any::AnyRow, query, query_as};
 
 use super::{
     Result, Store,
-    encoding::{access_column, access_of, now, source_column, source_of, time_of},
+    encoding::{access_column, access_of, flag, now, source_column, source_of, time_of},
 };
 use crate::model::{Access, Repository, Source, SourceId};
 
@@ -31,28 +31,17 @@ impl SourceDetails {
     }
 }
 
-#[derive(sqlx::FromRow)]
-struct SourceRow {
-    id: i64,
-    name: String,
-    installation: i64,
-    private: i64,
-    watched: i64,
-    first_seen: i64,
-    revision: i64,
-}
-
-impl From<SourceRow> for Source {
-    fn from(row: SourceRow) -> Self {
-        Self {
-            id: source_of(row.id),
-            name: row.name,
-            access: access_of(row.installation),
-            is_private: row.private != 0,
-            is_watched: row.watched != 0,
-            first_seen: time_of(row.first_seen),
-            revision: row.revision,
-        }
+impl FromRow<'_, AnyRow> for Source {
+    fn from_row(row: &AnyRow) -> Result<Self> {
+        Ok(Self {
+            id: source_of(row.try_get("id")?),
+            name: row.try_get("name")?,
+            access: access_of(row.try_get("installation")?),
+            is_private: flag(row, "private")?,
+            is_watched: flag(row, "watched")?,
+            first_seen: time_of(row.try_get("first_seen")?),
+            revision: row.try_get("revision")?,
+        })
     }
 }
 
@@ -125,18 +114,16 @@ impl Store {
 
     pub async fn source(&self, id: SourceId) -> Result<Option<Source>> {
         let sql = "SELECT * FROM sources WHERE id = $1";
-        let row: Option<SourceRow> = query_as(sql)
+        query_as(sql)
             .bind(source_column(id))
             .fetch_optional(&self.pool)
-            .await?;
-        Ok(row.map(Source::from))
+            .await
     }
 
     pub async fn sources(&self) -> Result<Vec<Source>> {
-        let rows: Vec<SourceRow> = query_as("SELECT * FROM sources ORDER BY name")
+        query_as("SELECT * FROM sources ORDER BY name")
             .fetch_all(&self.pool)
-            .await?;
-        Ok(rows.into_iter().map(Source::from).collect())
+            .await
     }
 
     pub async fn repositories(&self) -> Result<Vec<Source>> {

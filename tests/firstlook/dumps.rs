@@ -26,7 +26,10 @@ fn pod(name: &str, state: &Value, since: &str) -> Value {
 fn dump(objects: &[Value]) -> Value {
     let clock = object("Node", "clock", "Ready=True", NOW, "").to_string();
     let list = json!({ "kind": "List", "items": objects }).to_string();
-    let files = [("a/resources/clock.json", clock.as_bytes()), ("a/resources/all.json", list.as_bytes())];
+    let files = [
+        ("a/resources/clock.json", clock.as_bytes()),
+        ("a/resources/all.json", list.as_bytes()),
+    ];
     Desk::new().diagnose("dump.tgz", gzip(&tar(&files)))
 }
 
