@@ -9,8 +9,7 @@ use foldhash::HashMap;
 
 use super::{
     entry::Entry,
-    index::{Document, Index, MOST_CANDIDATES, Rarity, TermId},
-    shortlist::Scored,
+    index::{Document, Index, MOST_CANDIDATES, Rarity, Scored, TermId},
     terms::{TermKind, Terms, Usage},
 };
 
@@ -194,6 +193,8 @@ struct NewReport<'a> {
     index: &'a Index,
     rarity: Rarity<'a>,
     entry: &'a Entry,
+    /// How many issues were created before it.
+    earlier_issues: usize,
     term_count: usize,
     known_terms: HashMap<TermId, OwnTerm>,
     squared_norms: PerView,
@@ -249,6 +250,7 @@ impl<'a> NewReport<'a> {
             index,
             rarity,
             entry,
+            earlier_issues: index.created_before(entry.created),
             term_count: terms.all().len(),
             known_terms,
             squared_norms,
@@ -257,8 +259,10 @@ impl<'a> NewReport<'a> {
 
     fn overlap(&self, document: &Document) -> Overlap {
         let mut overlap = Overlap::default();
-        for (id, usage) in document.terms() {
-            let theirs = weights(usage, self.rarity.of(id));
+        // In a loop of their own, these lookups wait for memory together rather than one by one.
+        let rarities: Vec<_> = document.terms().map(|(id, _)| self.rarity.of(id)).collect();
+        for ((id, usage), rarity) in document.terms().zip(rarities) {
+            let theirs = weights(usage, rarity);
             add_products(&mut overlap.squared_norms, &theirs, &theirs);
             overlap.title_words += f32::from(usage.in_title());
             let Some(OwnTerm {
@@ -324,8 +328,7 @@ impl<'a> NewReport<'a> {
         let days_old = other.days_old(time);
         let days_closed = other.days_closed(time);
         let issues_between = self
-            .index
-            .created_before(time)
+            .earlier_issues
             .saturating_sub(self.index.created_before(other.created));
         let same_author = other.author.is_some() && other.author == self.entry.author;
         let log_length = (document.terms().len() as f32).ln_1p();

@@ -10,13 +10,15 @@ use smallvec::SmallVec;
 
 use super::{
     entry::Entry,
-    shortlist::{Scored, Shortlist},
+    shortlist::{self, Listed},
     terms::{Term, TermKind, Terms, Usage},
 };
 
 /// The most postings that one query reads.
 const POSTING_BUDGET: usize = 60_000;
-const SCORES_PER_BLOCK: usize = 32;
+/// A document that scores this many times less than the best is not looked at again.
+const WORST_RATIO: f32 = 12.0;
+const SHORTLIST: usize = 500;
 pub const MOST_CANDIDATES: usize = 65;
 /// So many of the candidates are taken by their score alone, however old they are.
 const TIMELESS_CANDIDATES: usize = 15;
@@ -59,6 +61,12 @@ impl Document {
             .iter()
             .map(|term| (term.id(), Usage(term.byte())))
     }
+}
+
+/// A document with its rough score for a query.
+pub(super) struct Scored<'a> {
+    pub document: &'a Document,
+    pub score: f32,
 }
 
 /// In how many documents a term is.
@@ -394,32 +402,33 @@ impl Index {
 
     /// The admitted documents with the highest scores, best first.
     fn shortlist(&self, scores: &[f32], admit: impl Fn(&Entry) -> bool) -> Vec<Scored<'_>> {
-        // A removed document has no terms. Neither it nor the issue itself may raise the bar for the others.
-        let is_admitted =
-            |document: &Document| !document.terms.is_empty() && admit(&document.entry);
-        let mut shortlist = Shortlist::default();
-        for (documents, scores) in self
-            .documents
-            .chunks(SCORES_PER_BLOCK)
-            .zip(scores.chunks(SCORES_PER_BLOCK))
-            .rev()
-        {
-            // Counting takes vector instructions, and in a long history most blocks have nothing to offer.
-            if scores
-                .iter()
-                .filter(|&&score| shortlist.may_take(score))
-                .count()
-                == 0
-            {
-                continue;
-            }
-            for (document, &score) in documents.iter().zip(scores) {
-                if shortlist.may_take(score) && is_admitted(document) {
-                    shortlist.add(Scored { document, score });
+        // Looking at a document is slow, so only those with the highest scores are looked at. Nearly all pass.
+        let mut looked_at = SHORTLIST + SHORTLIST / 10;
+        let mut shortlist = Vec::new();
+        loop {
+            let highest = shortlist::highest(scores, looked_at);
+            for &Listed { place, score } in &highest {
+                let document = &self.documents[place];
+                // A removed document has no terms.
+                if !document.terms.is_empty() && admit(&document.entry) {
+                    shortlist.push(Scored { document, score });
                 }
             }
+            if shortlist.len() >= SHORTLIST || highest.len() < looked_at {
+                break;
+            }
+            shortlist.clear();
+            looked_at *= 4;
         }
-        shortlist.best_first()
+        // The order of the places depends on how the index was loaded, and that of the numbers does not.
+        shortlist.sort_by(|a, b| {
+            let by_number = a.document.entry.number.cmp(&b.document.entry.number);
+            b.score.total_cmp(&a.score).then(by_number)
+        });
+        shortlist.truncate(SHORTLIST);
+        let best_score = shortlist.first().map_or(0.0, |best| best.score);
+        shortlist.retain(|scored| scored.score > best_score / WORST_RATIO);
+        shortlist
     }
 }
 

@@ -1,90 +1,64 @@
-//! Keeps the best of very many scored documents, behind a bar that rises as they come.
+//! Picks the highest of very many scores, behind a bar that rises as they come.
 
 use std::cmp::Ordering;
 
-use super::index::Document;
+const SCORES_PER_BLOCK: usize = 32;
 
-/// A document that scores this many times less than the best is not looked at again.
-const WORST_RATIO: f32 = 12.0;
-const LONGEST: usize = 500;
-
-/// A document with its rough score for a query.
-pub(super) struct Scored<'a> {
-    pub document: &'a Document,
+#[derive(Clone, Copy)]
+pub(super) struct Listed {
+    /// An index into the scores.
+    pub place: usize,
     pub score: f32,
 }
 
-#[derive(Default)]
-pub(super) struct Shortlist<'a> {
-    items: Vec<Scored<'a>>,
-    /// A score must be above this to have a chance.
-    bar: f32,
-}
-
-impl<'a> Shortlist<'a> {
-    pub fn may_take(&self, score: f32) -> bool {
-        score > self.bar
-    }
-
-    pub fn add(&mut self, scored: Scored<'a>) {
-        self.bar = self.bar.max(scored.score / WORST_RATIO);
-        self.items.push(scored);
-        if self.items.len() == 2 * LONGEST {
-            self.drop_surplus();
+/// The highest scores above zero, best first, and at most so many. Of equals, the earlier place wins.
+pub(super) fn highest(scores: &[f32], most: usize) -> Vec<Listed> {
+    let mut listed = Vec::with_capacity(2 * most);
+    let mut bar = 0.0;
+    for (block_number, block) in scores.chunks(SCORES_PER_BLOCK).enumerate() {
+        // This test takes vector instructions, and in a long history most blocks fail it.
+        if !block.iter().fold(false, |any, &score| any | (score > bar)) {
+            continue;
+        }
+        for (place, &score) in (block_number * SCORES_PER_BLOCK..).zip(block) {
+            if score > bar {
+                listed.push(Listed { place, score });
+            }
+        }
+        if listed.len() >= 2 * most {
+            listed.select_nth_unstable_by(most, better_first);
+            bar = listed[most].score;
+            listed.truncate(most);
         }
     }
-
-    pub fn best_first(mut self) -> Vec<Scored<'a>> {
-        self.drop_surplus();
-        self.items.sort_unstable_by(better_first);
-        self.items
-    }
-
-    fn drop_surplus(&mut self) {
-        self.items.retain(|scored| scored.score > self.bar);
-        if self.items.len() > LONGEST {
-            self.items.select_nth_unstable_by(LONGEST, better_first);
-            // An equal score may still win by its issue's number.
-            self.bar = self.items[LONGEST].score.next_down();
-            self.items.truncate(LONGEST);
-        }
-    }
+    listed.sort_unstable_by(better_first);
+    listed.truncate(most);
+    listed
 }
 
-fn better_first(a: &Scored, b: &Scored) -> Ordering {
-    let by_number = || a.document.entry.number.cmp(&b.document.entry.number);
-    b.score.total_cmp(&a.score).then_with(by_number)
+fn better_first(a: &Listed, b: &Listed) -> Ordering {
+    b.score.total_cmp(&a.score).then(a.place.cmp(&b.place))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
     use itertools::Itertools;
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
     use super::*;
 
-    #[test]
-    fn the_best_are_kept_in_whatever_order_they_come() {
-        let document = Document::default();
-        let rising = (1..=5000).map(|score| score as f32).collect_vec();
-        let falling = rising.iter().copied().rev().collect_vec();
-        for (scores, expected) in [
-            (&rising[..], &falling[..LONGEST]),
-            (&falling[..], &falling[..LONGEST]),
-            (&[1.0, 3.0, 24.0, 2.0], &[24.0, 3.0]),
-        ] {
-            let mut shortlist = Shortlist::default();
-            for &score in scores {
-                shortlist.add(Scored {
-                    document: &document,
-                    score,
-                });
-            }
-            let kept = shortlist
-                .best_first()
-                .iter()
-                .map(|scored| scored.score)
-                .collect_vec();
-            assert_eq!(kept, expected);
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn it_gives_what_sorting_them_all_gives(points in vec(0_u8..20, 0..300), most in 1_usize..40) {
+            let scores = points.iter().map(|&points| f32::from(points)).collect_vec();
+            let above_zero = points.iter().positions(|&points| points > 0);
+            let expected = above_zero.sorted_by_key(|&place| Reverse(points[place])).take(most).collect_vec();
+            let places = highest(&scores, most).iter().map(|listed| listed.place).collect_vec();
+            prop_assert_eq!(places, expected);
         }
     }
 }
