@@ -12,6 +12,7 @@ from typing import Any
 
 ROOT = Path(__file__).parents[1]
 BINARY = str(ROOT / "target/release/firstlook")
+EXAMPLE = ROOT / "examples/no-workers.md"
 
 Issue = dict[str, Any]
 # The work, firstlook's figure, and the peer's.

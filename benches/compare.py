@@ -8,7 +8,17 @@ import files
 import service
 from common import Places
 
-PARTS = [files.logs, service.deliveries, files.queries, service.repositories, service.budget, files.histories]
+PARTS = [
+    files.logs,
+    files.bundles,
+    files.reports,
+    service.deliveries,
+    files.queries,
+    service.repositories,
+    service.trials,
+    service.budget,
+    files.histories,
+]
 
 if __name__ == "__main__":
     data, *chosen = sys.argv[1:]

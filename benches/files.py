@@ -5,6 +5,7 @@ import random
 import re
 import statistics
 import subprocess
+import tarfile
 import time
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import bm25s
 import hyperscan
 import Stemmer
 
-from common import BINARY, ROOT, Places, Rows, median_seconds, timed, write_history
+from common import BINARY, EXAMPLE, ROOT, Places, Rows, median_seconds, timed, write_history
 
 MEGABYTE = 1_000_000
 
@@ -32,6 +33,27 @@ def thousand_signatures(places: Places) -> Path:
     )
     (places.scratch / "thousand.toml").write_text('pack = "openshift"\n' + rules)
     return places.scratch / "thousand.toml"
+
+
+def taught_signatures(places: Places, count: int) -> Path:
+    """Lessons are compiled into signatures like these, on top of the pack."""
+    rules = "".join(
+        f"[[signatures]]\nid = 't{n}'\ntitle = 'T'\nany = ['panic: rule {n} has no frequency in *']\nanswered_in = 1\n"
+        for n in range(count)
+    )
+    (places.scratch / "taught.toml").write_text('pack = "openshift"\n' + rules)
+    return places.scratch / "taught.toml"
+
+
+def tenfold(places: Places, bundle: Path) -> Path:
+    path = places.scratch / "tenfold.tar.gz"
+    with tarfile.open(path, "w:gz", compresslevel=1) as larger:
+        for copy in range(10):
+            with tarfile.open(bundle) as original:
+                for member in original:
+                    if member.isfile():
+                        larger.addfile(member.replace(name=f"{copy}{member.name}"), original.extractfile(member))
+    return path
 
 
 def memory(*command: str | Path) -> str:
@@ -60,12 +82,21 @@ def logs(places: Places) -> Rows:
     many = timed(BINARY, "diagnose", log, "--rules", thousand_signatures(places))
     yield "The same with 1,000 signatures", f"{speed(many)}, {many / ours:.1f} times the time", ""
 
-    bundle = next(places.data.glob("logs/*.tar.gz"))
-    peer = timed("sh", "-c", 'tar xzOf "$0" | rg -c -f "$1"', bundle, patterns)
-    ours = timed(BINARY, "diagnose", bundle)
-    yield "`diagnose` on a must-gather", f"{ours * 1000:.0f} ms", f"tar into ripgrep: {peer * 1000:.0f} ms"
-    one = timed(BINARY, "diagnose", ROOT / "examples/no-workers.md", runs=31)
-    yield "`diagnose` on one report, from process start", f"{one * 1000:.0f} ms", ""
+
+def bundles(places: Places) -> Rows:
+    bundle, patterns = next(places.data.glob("logs/*.tar.gz")), places.data / "reports/catalogue-patterns.txt"
+    for work, path in [("`diagnose` on a must-gather", bundle), ("The same, tenfold", tenfold(places, bundle))]:
+        peer = timed("sh", "-c", 'tar xzOf "$0" | rg -c -f "$1"', path, patterns)
+        ours = f"{timed(BINARY, 'diagnose', path) * 1000:.0f} ms, in {memory(BINARY, 'diagnose', path)}"
+        yield work, ours, f"tar into ripgrep: {peer * 1000:.0f} ms"
+
+
+def reports(places: Places) -> Rows:
+    command = [BINARY, "diagnose", str(EXAMPLE)]
+    yield "`diagnose` on one report, from process start", f"{timed(*command, runs=31) * 1000:.0f} ms", ""
+    for count in (20, 200):
+        seconds = timed(*command, "--rules", taught_signatures(places, count), runs=31)
+        yield f"The same with {count} taught signatures", f"{seconds * 1000:.0f} ms", ""
 
 
 def our_query(path: Path) -> str:

@@ -14,17 +14,19 @@ import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from common import BINARY, ROOT, Issue, Places, Rows, history, median_seconds, peak_megabytes
+from common import BINARY, EXAMPLE, Issue, Places, Rows, history, median_seconds, peak_megabytes
 
 SECRET = "hook-secret"
 TOOLS = Path(os.environ.get("FIRSTLOOK_TOOLS", ""))
 REPOSITORY = {"id": 1, "full_name": "acme/widget", "private": False}
-REPORT = (ROOT / "examples/no-workers.md").read_text()
+PAGES = ["/", "/issues", "/issues/1", "/waiting", "/unexplained", "/playground"]
+REPORT = EXAMPLE.read_text()
 
 
 def free_port() -> int:
@@ -45,6 +47,7 @@ class GitHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Answers)
         self.past, self.issues = issues, issues.copy()
         self.requests: list[str] = []
+        self.replies: dict[str, list[Issue]] = {}
         self.comments: queue.Queue[float] = queue.Queue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -73,7 +76,11 @@ class Answers(BaseHTTPRequestHandler):
         path, query = url.path.removeprefix("/repos/acme/widget"), dict(parse_qsl(url.query))
         if number := re.fullmatch(r"/issues/(\d+)", path):
             self.send(self.server.issues[int(number[1]) - 1])
-        elif path == "/issues":
+        elif path in self.server.replies:
+            self.send(self.server.replies[path])
+        elif path == "/collaborators/maintainer/permission":
+            self.send({"permission": "admin", "role_name": "admin"})
+        elif path == "/issues" and "labels" not in query:
             past = self.server.past
             start = bisect_left(past, query.get("since", ""), key=lambda issue: issue["updated_at"])
             link = f'<{url.path}?page=2>; rel="next"' if start + 100 < len(past) else ""
@@ -154,20 +161,42 @@ def deliveries(places: Places) -> Rows:
         yield "Signed 15 KB deliveries, stored durably", ours, f"Probot, storing nothing: {flood(script, *server)}"
 
 
+def new_issue(github: GitHub, body: str) -> Issue:
+    number, now = len(github.issues) + 1, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    issue = {"number": number, "title": "It fails", "body": body, "user": {"login": f"user{number}"}}
+    issue |= {"state": "open", "created_at": now, "updated_at": now, "html_url": f"https://example.com/{number}"}
+    github.issues.append(issue)
+    return issue
+
+
+def seconds_to_comment(github: GitHub, port: int, event: str, payload: dict[str, Any]) -> float:
+    body, headers = signed(payload | {"repository": REPOSITORY})
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    github.requests.clear()
+    started = time.perf_counter()
+    connection.request("POST", "/webhook", body, headers | {"x-github-event": event})
+    connection.getresponse().read()
+    return github.comments.get(timeout=120) - started
+
+
 def comment_times(github: GitHub, port: int, count: int) -> list[float]:
     """Sorted, in milliseconds, after one issue that fills the caches."""
-    connection, times = http.client.HTTPConnection("127.0.0.1", port), []
+    times = []
     for _ in range(count + 1):
-        number, now = len(github.issues) + 1, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        issue = {"number": number, "title": "No workers", "body": REPORT, "user": {"login": f"user{number}"}}
-        github.issues.append(issue | {"state": "open", "created_at": now, "updated_at": now})
-        github.requests.clear()
-        started = time.perf_counter()
-        connection.request("POST", "/webhook", *signed({"action": "opened", "issue": issue, "repository": REPOSITORY}))
-        connection.getresponse().read()
-        times.append((github.comments.get(timeout=120) - started) * 1000)
+        payload = {"action": "opened", "issue": new_issue(github, REPORT)}
+        times.append(seconds_to_comment(github, port, "issues", payload) * 1000)
         time.sleep(0.02)
     return sorted(times[1:])
+
+
+def teaching_seconds(github: GitHub, port: int) -> float:
+    """A lesson is tried on every stored issue before it is confirmed."""
+    issue = new_issue(github, "```\npanic: recurrence rule has no frequency in exportCalendar\n```")
+    comment = {"id": 1, "body": "Set a frequency.\n/firstlook remember", "user": {"login": "maintainer"}}
+    times = {"created_at": issue["created_at"], "updated_at": issue["created_at"]}
+    github.replies[f"/issues/{issue['number']}/comments"] = [comment | times]
+    payload = {"action": "created", "issue": issue, "comment": comment | times, "sender": comment["user"]}
+    return seconds_to_comment(github, port, "issue_comment", payload)
 
 
 class Many(ThreadingHTTPServer):
@@ -266,7 +295,26 @@ def budget(places: Places) -> Rows:
 def fetch(address: str, page: str) -> None:
     connection = http.client.HTTPConnection(address)
     connection.request("GET", page)
-    connection.getresponse().read()
+    response = connection.getresponse()
+    response.read()
+    if response.status != 200:
+        raise RuntimeError(f"{page} answered {response.status}")
+
+
+def run_once(github: GitHub, command: str, variables: dict[str, str]) -> str:
+    github.requests.clear()
+    started = time.perf_counter()
+    subprocess.run([BINARY, command, "acme/widget"], env=variables, capture_output=True, check=True)
+    return f"{time.perf_counter() - started:.1f} s; {len(github.requests):,} requests"
+
+
+def trials(places: Places) -> Rows:
+    for size in (2_000, 20_000):
+        github = GitHub(history(places, size))
+        variables = settings(places, github.server_port, f"trial-{size}")
+        yield f"`backtest owner/repo`, {size:,} issues", run_once(github, "backtest", variables), ""
+        yield "The same again, from its cache", run_once(github, "backtest", variables), ""
+        github.shutdown()
 
 
 def repositories(places: Places) -> Rows:
@@ -274,16 +322,15 @@ def repositories(places: Places) -> Rows:
         github = GitHub(history(places, size))
         variables = settings(places, github.server_port, str(size))
         for command in ["sync", "sweep"]:
-            started = time.perf_counter()
-            subprocess.run([BINARY, command, "acme/widget"], env=variables, stdout=subprocess.DEVNULL, check=True)
-            yield f"`{command}`, {size:,} issues", f"{time.perf_counter() - started:.1f} s", ""
+            yield f"`{command}`, {size:,} issues", run_once(github, command, variables), ""
         with running([BINARY, "serve"], variables) as (port, pid):
             times = comment_times(github, port, 300)
             requests = f"{github.requests.count('GET')} reads, {github.requests.count('POST')} writes"
             figure = f"{times[150]:.0f} ms; 99th percentile {times[297]:.0f} ms; {requests}"
             yield f"Delivery to comment, {size:,} issues", f"{figure}; in {peak_megabytes(pid):.0f} MB", ""
-            pages, address = [], variables["FIRSTLOOK_ADMIN_LISTEN"]
-            for page in ["/", "/waiting", "/unexplained", "/playground"]:
-                pages.append(f"{median_seconds(lambda: fetch(address, page), 3) * 1000:,.0f}")  # noqa: B023
-            yield f"The four pages, {size:,} issues", f"{', '.join(pages)} ms; in {peak_megabytes(pid):.0f} MB", ""
+            for page in PAGES:
+                seconds = median_seconds(partial(fetch, variables["FIRSTLOOK_ADMIN_LISTEN"], page), runs=1)
+                yield f"The page {page}, {size:,} issues", f"{seconds:.2f} s", ""
+            yield f"The service after every page, {size:,} issues", f"{peak_megabytes(pid):.0f} MB", ""
+            yield f"`/firstlook remember`, {size:,} issues", f"{teaching_seconds(github, port):.1f} s", ""
         github.shutdown()

@@ -185,7 +185,12 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
                 let shared = self.query.clear_lines().find(holds);
                 related.shared_line = shared.map(|line| line.text.clone());
             }
-            found.push(related);
+            if found.iter().all(|other| other.number != related.number) {
+                found.push(related);
+            }
+            if found.len() == MOST_LISTED {
+                break;
+            }
         }
         found
     }
