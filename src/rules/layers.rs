@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::Deserialize;
 use toml::{
     Table, Value,
@@ -83,23 +84,26 @@ impl Layer {
         read: impl Fn(&str) -> Result<Arc<RulesText>, String>,
     ) -> Result<Self, Problems> {
         let main = File::parse(source)?;
-        let mut included = Vec::new();
+        let mut texts = Vec::new();
         for path in &main.parsed.include {
             let unreadable = |error| {
                 main.place(0)
                     .problem(path, format!("cannot include `{path}`: {error}"))
             };
-            let file = File::parse(read(path).map_err(unreadable)?)?;
+            texts.push(read(path).map_err(unreadable)?);
+        }
+        let included: Vec<_> = texts.into_par_iter().map(File::parse).collect();
+        let mut files = vec![main];
+        for file in included {
+            let file = file?;
             if !file.parsed.include.is_empty() {
                 return Err(file
                     .place(0)
                     .problem("include", "only the main file can include others")
                     .into());
             }
-            included.push(file);
+            files.push(file);
         }
-        let mut files = vec![main];
-        files.extend(included);
         Ok(Self { files })
     }
 

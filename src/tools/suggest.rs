@@ -268,7 +268,7 @@ fn id_for(title: &str, rules: &Rules, earlier: &[Suggestion]) -> String {
 }
 
 /// How much of a stored history is searched for suggestions.
-pub const NEWEST: usize = 20_000;
+pub const NEWEST: usize = 10_000;
 
 /// The same for the newest part of a stored history, where a cause may also have come from an attachment.
 pub fn for_history<'a>(

@@ -42,11 +42,11 @@ struct Unexplained<'a> {
     was_recognised: bool,
     /// For its decisive error.
     patterns: Vec<String>,
-    lines: Vec<String>,
-    /// Those lines squeezed together, for a quick look before a pattern is tried on each.
-    squeezed_lines: Vec<u8>,
+    visible_text: Box<str>,
+    /// For a quick look before a pattern is tried on each line.
+    squeezed_text: Box<[u8]>,
     /// The hashes of its words, sorted.
-    words: Vec<u32>,
+    words: Box<[u32]>,
 }
 
 impl<'a> Unexplained<'a> {
@@ -63,7 +63,7 @@ impl<'a> Unexplained<'a> {
             .iter()
             .flat_map(|post| &post.lines)
             .filter(|line| line.kind != LineKind::Hidden);
-        let lines = visible.map(|line| line.text.clone()).collect_vec();
+        let visible_text = visible.map(|line| &line.text).join("\n");
         let hours_open = issue
             .closed_at
             .map(|closed| closed.duration_since(issue.created_at).as_hours());
@@ -71,10 +71,10 @@ impl<'a> Unexplained<'a> {
             issue,
             day: issue.created_at.as_second() / SECONDS_IN_DAY,
             was_recognised: hours_open.is_some_and(|hours| hours < RECOGNISED_WITHIN_HOURS),
-
-            squeezed_lines: squeeze(lines.join("\n").as_bytes()),
             patterns,
-            lines,
+            // These are copied to their exact size, since a whole history's are held at once.
+            visible_text: visible_text.as_str().into(),
+            squeezed_text: squeeze(visible_text.as_bytes()).as_slice().into(),
             words: Terms::of(&report, rules)
                 .words()
                 .map(|term| term.hash)
@@ -142,10 +142,10 @@ impl<'a> Corpus<'a> {
         let anchor = memchr::memmem::Finder::new(&pattern.anchors[0]);
         let mut matches = Vec::new();
         for (issue, unexplained) in self.issues.iter().enumerate() {
-            if anchor.find(&unexplained.squeezed_lines).is_some()
+            if anchor.find(&unexplained.squeezed_text).is_some()
                 && let Some(line) = unexplained
-                    .lines
-                    .iter()
+                    .visible_text
+                    .lines()
                     .find(|line| pattern.is_in(line.as_bytes()))
             {
                 matches.push(MatchedLine { issue, line });
