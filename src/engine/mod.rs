@@ -4,6 +4,7 @@
 
 mod attachments;
 pub mod config;
+mod examine;
 mod gone;
 mod indexes;
 pub mod journal;

@@ -10,6 +10,7 @@ mod duplicates;
 mod errors;
 mod evidence;
 mod faults;
+mod fields;
 mod labels;
 mod layers;
 mod lessons;

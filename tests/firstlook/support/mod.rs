@@ -3,6 +3,7 @@
 //! With `TEST_POSTGRES_URL` set, each test gets a database of its own on that server instead of SQLite.
 
 pub mod github;
+mod routes;
 pub mod service;
 pub mod world;
 
@@ -390,4 +391,15 @@ pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
         archive.append_data(&mut header, name, *contents).unwrap();
     }
     archive.into_inner().unwrap()
+}
+
+pub fn diagnose_all<'a>(bodies: impl IntoIterator<Item = &'a str>) -> Vec<Value> {
+    let desk = Desk::new();
+    desk.write_lines(
+        "all.jsonl",
+        bodies
+            .into_iter()
+            .map(|body| serde_json::json!({ "body": body })),
+    );
+    desk.run("diagnose all.jsonl --json").json()
 }

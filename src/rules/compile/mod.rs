@@ -1,23 +1,25 @@
 //! Turns merged rules into matchers, and finds every mistake in them on the way.
 
+mod fields;
+mod signatures;
+
 use std::{collections::HashSet, sync::Arc};
 
 use globset::{Glob, GlobSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use regex::{Regex, RegexBuilder, regex};
+use regex::{Regex, RegexBuilder};
 
 use super::{
-    Choice, Clue, Denials, Field, FieldKind, Probe, ProbeId, Purpose, Recovery, Rules, Secret,
-    Signature, Spelling, VersionField,
+    Denials, Field, Probe, ProbeId, Purpose, Recovery, Rules, Secret,
     errors::{ErrorSigns, Sign, SignSpec},
     layers::{Layer, Stack},
-    mistakes::{self, Mistake},
+    mistakes::{self},
     objects::{Check, CheckSpec},
     policy::LabelStyle,
-    problem::{Place, Problem, Problems, hint},
+    problem::{Place, Problem, Problems},
     responses::Response,
-    schema::{Bundles, Conditions, FieldSpec, RecoverySpec, SecretSpec, SignatureSpec, Wording},
+    schema::{Bundles, Conditions, RecoverySpec, SecretSpec, Wording},
 };
 use crate::{
     matching::{
@@ -25,13 +27,9 @@ use crate::{
         sieve::Sieve,
         squeezer::squeeze,
     },
-    text::{
-        self,
-        words::{asks_for_a_name, heading_key},
-    },
+    text::{self, words::heading_key},
 };
 
-const ANY_VERSION: &str = r"[0-9]+(?:\.[0-9]+)+(?:-?(?:alpha|beta|rc|dev)\.?[0-9]*)?";
 const MOST_PATTERNS: usize = 20_000;
 
 impl Rules {
@@ -329,23 +327,6 @@ impl Compiler<'_> {
         }
     }
 
-    fn fields(&mut self, specs: IndexMap<String, FieldSpec>) -> Vec<Field> {
-        let mut fields = Vec::new();
-        for (name, spec) in specs {
-            // Fields are read in order, so one can depend only on those before it.
-            if let Some(field) = self.field(name, spec) {
-                self.check_conditions(&field.spec.needs, &fields, field.from_pack);
-                fields.push(field);
-            }
-        }
-        for field in &fields {
-            for scope in field.spec.ask_for.scopes() {
-                self.check_conditions(scope, &fields, field.from_pack);
-            }
-        }
-        fields
-    }
-
     /// A repository may redefine a field under the pack's feet; that is not the pack's mistake.
     fn is_answerable(&self, from_pack: bool) -> bool {
         !from_pack || self.stack.layers.last().is_some_and(Layer::is_pack)
@@ -358,200 +339,4 @@ impl Compiler<'_> {
             }
         }
     }
-
-    fn field(&mut self, name: String, spec: FieldSpec) -> Option<Field> {
-        let value_labels = spec
-            .values
-            .values()
-            .filter_map(|value| value.label.as_ref());
-        for mistake in mistakes::in_labels(value_labels) {
-            self.complain(&mistake.near, mistake.message);
-        }
-        let mut headings = heading_keys(&spec.headings);
-        let kind = if !spec.values.is_empty() {
-            FieldKind::Choice(self.choice(&name, &spec))
-        } else if spec.is_version(&name) {
-            // "Terminal name/version" asks for a name too, so it is about some other program.
-            if !headings.iter().all(|heading| asks_for_a_name(heading)) {
-                headings.retain(|heading| !asks_for_a_name(heading));
-            }
-            FieldKind::Version(self.version_field(&spec)?)
-        } else {
-            FieldKind::Text
-        };
-        if let Some(label) = &spec.label
-            && regex!(r"\{(?:value|major|minor)\}")
-                .replace_all(label, "")
-                .contains(['{', '}'])
-        {
-            self.complain(
-                label,
-                format!("the label `{label}` may hold only {{value}}, {{major}} and {{minor}}"),
-            );
-        }
-        let defining_layer = self
-            .stack
-            .layers
-            .iter()
-            .rfind(|layer| layer.defines_field(&name));
-        Some(Field {
-            from_pack: defining_layer.is_some_and(Layer::is_pack),
-            headings,
-            ignore: spec.ignore.clone().into(),
-            ask_unless: self.probes(&spec.ask_unless, Purpose::Presence),
-            name,
-            spec,
-            kind,
-        })
-    }
-
-    fn version_field(&mut self, spec: &FieldSpec) -> Option<VersionField> {
-        Some(VersionField {
-            shape: self.regex(spec.pattern.as_deref().unwrap_or(ANY_VERSION))?,
-            telling: spec.telling.as_deref().and_then(|shape| self.regex(shape)),
-            names: spec.names.clone().into(),
-            clues: self.probes(&spec.clues, Purpose::Position),
-        })
-    }
-
-    fn choice(&mut self, name: &str, spec: &FieldSpec) -> Choice {
-        let mut words = Vec::new();
-        let mut spellings = Vec::new();
-        let mut clues = Vec::new();
-        for (value, (value_name, value_spec)) in spec.values.iter().enumerate() {
-            for alias in &value_spec.aliases {
-                words.push(alias.clone());
-                spellings.push(Spelling {
-                    value,
-                    is_common_word: false,
-                });
-            }
-            words.push(value_name.clone());
-            spellings.push(Spelling {
-                value,
-                is_common_word: value_spec.common_word,
-            });
-            for probe in self.probes(&value_spec.clues, Purpose::Position) {
-                clues.push(Clue { probe, value });
-            }
-        }
-        let beaten = spec.values.values().flat_map(|value| &value.beats);
-        for named in beaten.chain(&spec.default) {
-            if !spec.values.contains_key(named) {
-                let hint = hint(named, spec.values.keys().map(String::as_str));
-                self.complain(
-                    named,
-                    format!("`{named}` is not a value of `{name}`; {hint}"),
-                );
-            }
-        }
-        words.extend(spec.ignore.iter().cloned());
-        let headings = spec
-            .values
-            .values()
-            .map(|value| heading_keys(&value.headings))
-            .collect();
-        Choice {
-            words: words.into(),
-            spellings,
-            clues,
-            headings,
-        }
-    }
-
-    /// A higher layer hides a lower response with the same id. The responses' ids are taken out of `disabled`.
-    fn responses(&mut self, fields: &[Field], disabled: &mut Vec<String>) -> Vec<Response> {
-        let mut by_id = IndexMap::new();
-        for layer in &self.stack.layers {
-            let mut ids_in_layer = HashSet::new();
-            for response in layer.responses() {
-                let id = response.spec.id.clone();
-                if !ids_in_layer.insert(id.clone()) {
-                    self.problems.push(repeated_id(&id, &response.place));
-                }
-                by_id.insert(id, response);
-            }
-        }
-        disabled.retain(|id| by_id.shift_remove(id).is_none());
-        for response in by_id.values() {
-            for mistake in response.spec.mistakes(fields) {
-                self.problems
-                    .push(response.place.problem(&mistake.near, mistake.message));
-            }
-        }
-        by_id.into_values().collect()
-    }
-
-    /// Higher layers come first, and hide a lower signature with the same id.
-    fn signatures(&mut self, fields: &[Field], disabled: &[String]) -> Vec<Signature> {
-        let mut signatures = Vec::new();
-        let mut ids = HashSet::new();
-        for layer in self.stack.layers.iter().rev() {
-            let mut ids_in_layer = HashSet::new();
-            for (spec, place) in layer.signatures() {
-                if !ids_in_layer.insert(&spec.id) {
-                    self.problems.push(repeated_id(&spec.id, &place));
-                } else if ids.insert(spec.id.as_str()) && !disabled.contains(&spec.id) {
-                    signatures.push(self.signature(spec, place, layer));
-                }
-            }
-        }
-        for mistake in unknown_ids(disabled, &ids) {
-            self.complain(&mistake.near, mistake.message);
-        }
-        for signature in &signatures {
-            self.check_signature(signature, fields, &ids);
-        }
-        signatures
-    }
-
-    fn signature(&mut self, spec: &SignatureSpec, place: Place, layer: &Layer) -> Signature {
-        let except: Arc<[Pattern]> = self.patterns(&spec.except, Some(&place)).into();
-        let no_exceptions = Arc::default();
-        let mut probes = |specs, purpose, except| {
-            let patterns = self.patterns(specs, Some(&place));
-            self.add_probes(patterns, purpose, except)
-        };
-        Signature {
-            any: probes(&spec.any, Purpose::Evidence, &except),
-            all: probes(&spec.all, Purpose::Evidence, &except),
-            unless: probes(&spec.unless, Purpose::Position, &no_exceptions),
-            passed: probes(&spec.passed, Purpose::Position, &no_exceptions),
-            failing_items: probes(&spec.items.failing, Purpose::Items, &no_exceptions),
-            settled_items: probes(&spec.items.settled, Purpose::Items, &no_exceptions),
-            spec: spec.clone(),
-            place,
-            from_pack: layer.is_pack(),
-        }
-    }
-
-    fn check_signature(&mut self, signature: &Signature, fields: &[Field], ids: &HashSet<&str>) {
-        let mut found = Vec::new();
-        if self.is_answerable(signature.from_pack) {
-            found = mistakes::in_signature(&signature.spec, fields);
-        }
-        found.extend(unknown_ids(&signature.spec.supersedes, ids));
-        for mistake in found {
-            self.problems
-                .push(signature.place.problem(&mistake.near, mistake.message));
-        }
-    }
-}
-
-fn repeated_id(id: &str, place: &Place) -> Problem {
-    place.problem(id, format!("the id `{id}` is repeated; rename one"))
-}
-
-fn unknown_ids(named: &[String], known: &HashSet<&str>) -> Vec<Mistake> {
-    let mut mistakes = Vec::new();
-    for id in named {
-        if !known.contains(id.as_str()) {
-            let hint = hint(id, known.iter().copied().sorted());
-            mistakes.push(Mistake::new(
-                id,
-                format!("no signature has the id `{id}`; {hint}"),
-            ));
-        }
-    }
-    mistakes
 }
