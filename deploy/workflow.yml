@@ -25,4 +25,4 @@ jobs:
     if: ${{ !github.event.issue.pull_request }}
     runs-on: ubuntu-latest
     steps:
-      - uses: OWNER/firstlook@v0.1.0
+      - uses: OWNER/firstlook@v0.2.0

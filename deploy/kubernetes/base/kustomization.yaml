@@ -9,7 +9,7 @@ labels:
 images:
   - name: firstlook
     newName: REGISTRY/OWNER/firstlook
-    newTag: v0.1.0
+    newTag: v0.2.0
 configMapGenerator:
   - name: firstlook
     files: [settings.toml]
