@@ -414,7 +414,12 @@ impl Index {
                     shortlist.push(Scored { document, score });
                 }
             }
-            if shortlist.len() >= SHORTLIST || highest.len() < looked_at {
+            // A document that was not looked at may still tie with the last that was.
+            let lowest_score = highest.last().map_or(0.0, |listed| listed.score);
+            let is_full = shortlist
+                .get(SHORTLIST - 1)
+                .is_some_and(|last| last.score > lowest_score);
+            if is_full || highest.len() < looked_at {
                 break;
             }
             shortlist.clear();

@@ -188,7 +188,8 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
             if found.iter().all(|other| other.number != related.number) {
                 found.push(related);
             }
-            if found.len() == MOST_LISTED {
+            // The scores further down matter only where the rules set a least score for a shared line.
+            if found.len() == MOST_LISTED && self.query.settings.min_score.is_none() {
                 break;
             }
         }

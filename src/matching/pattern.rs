@@ -45,10 +45,10 @@ pub struct Pattern {
 
 #[derive(Clone)]
 enum Matcher {
-    /// The squeezed text between the wildcards, on either side of the anchor.
+    /// The squeezed text between the wildcards, and which of those pieces is the anchor.
     Plain {
-        before: Vec<Finder<'static>>,
-        after: Vec<Finder<'static>>,
+        pieces: Vec<Finder<'static>>,
+        anchor: usize,
     },
     /// Compiled when its anchor first turns up, which for most reports is never.
     Regex {
@@ -80,18 +80,18 @@ impl Pattern {
             .map(|piece| squeeze(piece.as_bytes()))
             .collect();
         pieces.retain(|piece| !piece.is_empty());
-        let longest = (0..pieces.len())
+        let anchor = (0..pieces.len())
             .max_by_key(|&index| pieces[index].len().min(LONG_ENOUGH))
             .ok_or(MATCHES_EVERYTHING)?;
-        if pieces[longest].len() < SHORTEST_ANCHOR {
+        if pieces[anchor].len() < SHORTEST_ANCHOR {
             return Err(MATCHES_EVERYTHING.into());
         }
         Ok(Self {
             source: source.into(),
-            anchors: vec![pieces[longest].clone()],
+            anchors: vec![pieces[anchor].clone()],
             matcher: Matcher::Plain {
-                before: finders(&pieces[..longest]),
-                after: finders(&pieces[longest + 1..]),
+                pieces: finders(&pieces),
+                anchor,
             },
         })
     }
@@ -151,15 +151,14 @@ impl Pattern {
     /// Tries the pattern where its anchor stands, at squeezed offset `at`.
     pub fn match_at(&self, squeezed: &SqueezedText, at: usize) -> Option<Match> {
         match &self.matcher {
-            Matcher::Plain { before, after } => {
+            Matcher::Plain { pieces, anchor } => {
                 let mut start = at;
-                for piece in before.iter().rev() {
+                for piece in pieces[..*anchor].iter().rev() {
                     start = find_before(squeezed, start, piece)?;
                 }
-                let mut end = at + self.anchors[0].len();
-                for piece in after {
-                    end = find_after(squeezed, end, piece)?;
-                }
+                let end = end_of_pieces(squeezed, at, &pieces[*anchor..])?;
+                // The anchor may come again in a later line, which is then no part of the match.
+                let end = end_of_pieces(squeezed, start, pieces).unwrap_or(end);
                 Some(Match {
                     span: start..end,
                     values: Vec::new(),
@@ -262,6 +261,16 @@ fn describe(error: &regex_syntax::Error) -> String {
         .unwrap_or_default()
         .trim_start_matches("error: ");
     format!("{reason}; escape it with a backslash, or use plain text")
+}
+
+/// Where the last of the pieces ends at the earliest, given that the first stands at `start`.
+fn end_of_pieces(squeezed: &SqueezedText, start: usize, pieces: &[Finder]) -> Option<usize> {
+    let (first, rest) = pieces.split_first()?;
+    let mut end = start + first.needle().len();
+    for piece in rest {
+        end = find_after(squeezed, end, piece)?;
+    }
+    Some(end)
 }
 
 /// Where `piece` ends, if it starts in the message that goes on at `start`.

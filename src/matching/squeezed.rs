@@ -65,7 +65,11 @@ impl<'a> SqueezedText<'a> {
         for (line, line_end) in (0..).zip(line_ends) {
             while at < line_end {
                 rows.push(row_at(at, line));
-                at = line_end.min(at + ROW_BYTES);
+                at = if at + ROW_BYTES < line_end {
+                    squeezed.next_safe_cut(at + ROW_BYTES)
+                } else {
+                    line_end
+                };
             }
         }
         rows.push(row_at(raw.len(), u32::MAX));

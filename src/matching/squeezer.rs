@@ -1,6 +1,8 @@
 //! Drops case, white space, quotes and noise from a text. Every byte of every log passes through here, so it
 //! takes them a block at a time, with vector instructions.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 
 use super::noise;
@@ -13,6 +15,7 @@ const LOWER_CASE_BIT: u8 = 0x20;
 pub(super) struct Squeezed {
     pub bytes: Vec<u8>,
     blocks: Vec<Block>,
+    noise: Vec<Range<usize>>,
 }
 
 /// What became of one block of the raw text.
@@ -35,7 +38,8 @@ impl Squeezed {
             kept: u64::MAX,
         };
         let mut blocks = vec![untouched; whole_blocks.len() + 1];
-        for at in noise::find(raw).into_iter().flatten() {
+        let noise = noise::find(raw);
+        for at in noise.iter().cloned().flatten() {
             blocks[at / BLOCK_BYTES].kept &= !(1 << (at % BLOCK_BYTES));
         }
 
@@ -51,7 +55,19 @@ impl Squeezed {
             length
         });
         bytes.truncate(length);
-        Self { bytes, blocks }
+        Self {
+            bytes,
+            blocks,
+            noise,
+        }
+    }
+
+    /// The first place from here on where the raw text can be cut without splitting a piece of noise.
+    pub fn next_safe_cut(&self, raw_offset: usize) -> usize {
+        let earlier = self.noise.partition_point(|noise| noise.start < raw_offset);
+        self.noise[..earlier]
+            .last()
+            .map_or(raw_offset, |noise| noise.end.max(raw_offset))
     }
 
     /// How many bytes are kept before this place in the raw text.

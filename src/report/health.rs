@@ -134,8 +134,9 @@ fn may_have_value(text: &str, value: &str) -> bool {
         return text.contains(start);
     }
     memmem::find_iter(text.as_bytes(), value).any(|at| {
-        let after = text[at + value.len()..].trim_start_matches([' ', '\t']);
-        after.is_empty() || after.starts_with(['"', '\'', '\r', '\n', ',', ']', '}', '#'])
+        let after = &text.as_bytes()[at + value.len()..];
+        let next = after.iter().find(|byte| !b" \t".contains(byte));
+        next.is_none_or(|byte| b"\"'\r\n,]}#".contains(byte))
     })
 }
 

@@ -23,8 +23,7 @@ const FINAL_LINES: usize = 30;
 const FORGOTTEN_SECONDS: i64 = 24 * 60 * 60;
 /// How far into a passage, from either end, a timestamp is looked for.
 const EDGE_ROWS: usize = 500;
-/// A passage ends at the latest of so many of its last times, since lines are not always in order.
-const LAST_TIMES: usize = 8;
+
 /// How many rows after a failure may be blank before the line that shows its recovery.
 const ROWS_TO_RECOVERY: usize = 3;
 /// Room between a denial and its message for the likes of `the error "`, in squeezed bytes.
@@ -222,7 +221,7 @@ impl Log {
             .rev()
             .take(EDGE_ROWS)
             .filter_map(time_of)
-            .take(LAST_TIMES);
+            .take(FINAL_LINES);
         self.extent.include(&Extent {
             start: rows.clone().take(EDGE_ROWS).find_map(time_of),
             end: Moment::latest(last_times),

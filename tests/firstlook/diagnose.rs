@@ -261,3 +261,12 @@ fn a_request_that_is_later_shown_as_approved_is_not_pending() {
         );
     }
 }
+
+#[test]
+fn a_later_line_that_repeats_the_end_of_a_pattern_is_not_quoted_with_it() {
+    let desk = Desk::new();
+    desk.write("rules.toml", "[[signatures]]\nid = 'a'\ntitle = 'A'\nany = ['cannot log in*the certificate has expired']");
+    desk.write("a.log", "cannot log in: the certificate has expired\nthe pull failed too: the certificate has expired\n");
+    let said = desk.run("diagnose a.log --rules rules.toml").ok();
+    assert_has(&said, "> `cannot log in: the certificate has expired`");
+}

@@ -244,3 +244,20 @@ fn a_value_counts_however_yaml_spells_it() {
         );
     }
 }
+
+#[test]
+fn a_check_may_look_for_an_empty_value() {
+    let desk = Desk::new();
+    desk.write(
+        "rules.toml",
+        "[unhealthy.blank]\nkind = 'Pod'\nhas = { 'status.phase' = '' }\nproblem = 'blank'",
+    );
+    desk.write(
+        "pod.yaml",
+        "apiVersion: vé\nkind: Pod\nmetadata: {name: cart}\nstatus: {phase: ''}\n",
+    );
+    let found = desk
+        .run("diagnose pod.yaml --rules rules.toml --json")
+        .json();
+    assert_eq!(names(&found[0]), ["cart"]);
+}

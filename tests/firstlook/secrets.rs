@@ -283,3 +283,18 @@ async fn our_token_goes_only_to_a_file_that_names_this_repository() {
     let with_token: Vec<_> = with_token.map(|request| request.line.as_str()).collect();
     assert_eq!(with_token, ["GET /acme/widget/files/1/a.log"]);
 }
+
+#[test]
+fn a_colour_code_hides_no_secret_wherever_it_falls_in_a_long_line() {
+    let bodies: Vec<_> = (990..1030)
+        .map(|length| {
+            format!(
+                "{} password=\x1b[38;5;196mXk9fLq2vZr81abcd5 done",
+                &"ab ".repeat(400)[..length]
+            )
+        })
+        .collect();
+    for found in crate::support::diagnose_all(bodies.iter().map(String::as_str)) {
+        assert_eq!(found["secrets"], serde_json::json!(["password"]));
+    }
+}
