@@ -237,6 +237,11 @@ impl Files<'_> {
         );
         match input::read(path)? {
             Input::Report(body) => {
+                if self.args.explain && rules.responses().any(|response| response.title.is_some()) {
+                    tracing::warn!(
+                        "{input} has no title, so no response with `title` can match; to give it one, save it as JSON with a `title` and a `body`"
+                    );
+                }
                 let issue = Issue {
                     body,
                     ..Issue::default()

@@ -249,7 +249,15 @@ async fn print_taught(repository: &str, setup: Setup, out: &mut impl Write) -> a
         .history(source.id, Selection::All, Columns::Brief)
         .await?;
     if config.lessons.is_empty() {
-        writeln!(out, "# Nothing has been taught in {repository}.")?;
+        let me = &engine.github.me().await?.login;
+        writeln!(
+            out,
+            "# Found no answer in {repository} that was confirmed by {me} or by the Action."
+        )?;
+        writeln!(
+            out,
+            "# If firstlook posts under another name, set FIRSTLOOK_GITHUB__LOGIN to that name."
+        )?;
     }
     for lesson in &config.lessons {
         let id = lesson.id();
@@ -260,12 +268,14 @@ async fn print_taught(repository: &str, setup: Setup, out: &mut impl Write) -> a
         let wrong = summaries()
             .filter(|summary| summary.withdrawn.contains(&id))
             .count();
-        writeln!(
-            out,
-            "# It explains {}, and someone called it wrong on {wrong}.\n{}",
-            count(matched, "stored issue"),
-            lesson.to_toml()
-        )?;
+        if !records.is_empty() {
+            writeln!(
+                out,
+                "# It explains {}, and someone called it wrong on {wrong}.",
+                count(matched, "stored issue")
+            )?;
+        }
+        writeln!(out, "{}", lesson.to_toml())?;
     }
     Ok(())
 }

@@ -213,9 +213,25 @@ impl<'a> Draft<'a> {
 
     /// Adds those that are not there yet, creating them where that is allowed, and returns them.
     pub fn add_labels<S: AsRef<str>>(&mut self, wanted: &[S]) -> Vec<String> {
+        let wanted = wanted.iter().map(AsRef::as_ref);
+        let allowed: Vec<_> = wanted.filter(|label| self.can_add(label)).collect();
+        self.add_or_create(&allowed)
+    }
+
+    /// A label that firstlook needs in order to work is created whatever the rules say of other labels.
+    pub fn add_own_label(&mut self, label: &str) {
+        if !matches!(
+            self.label_state(label),
+            LabelState::RenamedTo(_) | LabelState::Archived
+        ) {
+            self.add_or_create(&[label]);
+        }
+    }
+
+    fn add_or_create(&mut self, labels: &[&str]) -> Vec<String> {
         let mut added = Vec::new();
-        for label in wanted.iter().map(AsRef::as_ref) {
-            if self.issue.has_label(label) || !self.can_add(label) {
+        for &label in labels {
+            if self.issue.has_label(label) {
                 continue;
             }
             let name = match self.existing_label(label) {

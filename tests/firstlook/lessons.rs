@@ -152,3 +152,11 @@ async fn what_cannot_be_taught_is_refused_with_what_to_do() {
     }
     assert_lacks(&report_again(&scene).await, "Renew it with");
 }
+
+#[tokio::test]
+async fn its_own_label_is_created_where_no_other_may_be() {
+    let scene = Scene::serving("triage.create_labels = false").await;
+    scene.open("Printing stops", FIRST).await;
+    scene.say("maint", ANSWER).await;
+    assert_eq!(scene.labels(1), ["firstlook/remembered"]);
+}

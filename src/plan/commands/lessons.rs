@@ -30,7 +30,7 @@ pub(super) fn remember(draft: &mut Draft, invocation: &Invocation) -> Result<(),
         );
         draft.write(Action::Post { key, body });
     }
-    draft.add_labels(&[lessons::LABEL]);
+    draft.add_own_label(lessons::LABEL);
     Ok(())
 }
 

@@ -68,7 +68,10 @@ pub fn rules(templates: &Templates, history: &[Issue], project: &str) -> String 
     let unlabelled = ValueLabels::default();
     let bare = OPENING.to_owned() + &fields_with(&unlabelled);
     if history.is_empty() {
-        return bare + CLOSING;
+        return format!(
+            "{OPENING}{NO_NEW_LABELS}{}{CLOSING}",
+            fields_with(&unlabelled)
+        );
     }
 
     let sample = Sample::of(history);
@@ -78,7 +81,7 @@ pub fn rules(templates: &Templates, history: &[Issue], project: &str) -> String 
     let checked = sample.later.len();
     if habits.is_empty() {
         text += &format!(
-            "\n# No words of a title led reliably to a label in the last {checked} issues.\n"
+            "\n# No label rule was learnt from the titles, since none passed a test on the newest {checked} issues.\n"
         );
     } else {
         text += &format!(
