@@ -9,6 +9,7 @@ use crate::{
         Report,
         ending::quotable,
         errors::{self, ErrorLine, letters},
+        post::PostKind,
     },
     rules::Rules,
 };
@@ -25,6 +26,9 @@ pub struct FoundError {
     pub source: String,
     pub line: u64,
     pub text: String,
+    /// `None` for a line of an attachment.
+    #[serde(skip)]
+    pub post: Option<PostKind>,
     /// A program surely wrote it.
     #[serde(skip)]
     pub is_clear: bool,
@@ -39,6 +43,7 @@ pub struct FoundError {
 /// An error line, with the post or the file that it is in.
 struct Placed<'a> {
     source: String,
+    post: Option<PostKind>,
     error: &'a ErrorLine,
     may_be_noise: bool,
 }
@@ -47,6 +52,7 @@ impl Placed<'_> {
     fn found(self, rules: &Rules) -> FoundError {
         FoundError {
             source: self.source,
+            post: self.post,
             line: self.error.line,
             text: quotable(&self.error.text, rules),
             is_clear: self.error.is_clear,
@@ -62,6 +68,7 @@ fn of_posts(report: &Report) -> Vec<Placed<'_>> {
         for error in &post.errors {
             placed.push(Placed {
                 source: post.kind.to_string(),
+                post: Some(post.kind),
                 error,
                 may_be_noise: false,
             });
@@ -76,6 +83,7 @@ fn of_attachments(report: &Report) -> Vec<Placed<'_>> {
         for error in &log.errors {
             placed.push(Placed {
                 source: log.source.clone(),
+                post: None,
                 error,
                 may_be_noise: !log.has_failed,
             });

@@ -1,6 +1,5 @@
 //! What a failure report lacks that its maintainers would ask for.
 
-use itertools::Itertools;
 use regex::regex;
 
 use super::{Diagnosis, conditions::Facts, signatures::Finding};
@@ -57,11 +56,7 @@ impl Material {
 
 fn links_to_logs(post: &Post, report: &Report, rules: &Rules) -> bool {
     let cues = &rules.wording.log_links;
-    for line in post
-        .lines
-        .iter()
-        .filter(|line| line.kind != LineKind::Hidden)
-    {
+    for line in post.visible_lines() {
         if !line.text.contains("://") {
             continue;
         }
@@ -107,21 +102,19 @@ pub(super) fn fitting_request<'r>(
     rules: &'r Rules,
     facts: Facts,
 ) -> Option<&'r EvidenceSpec> {
-    let possible = rules
-        .evidence
-        .iter()
-        .filter(|request| facts.meet(&request.needs));
-    let possible = possible
-        .take_while_inclusive(|request| request.words.is_some())
-        .collect_vec();
+    let mut possible = Vec::new();
+    for request in &rules.evidence {
+        if facts.meet(&request.needs) {
+            possible.push(request);
+            if request.words.is_none() {
+                break;
+            }
+        }
+    }
     for post in &report.posts {
         for &request in &possible {
-            let mut lines = post
-                .lines
-                .iter()
-                .filter(|line| line.kind != LineKind::Hidden);
             if let Some(words) = &request.words
-                && lines.any(|line| words.any_in(&line.text))
+                && post.visible_lines().any(|line| words.any_in(&line.text))
             {
                 return Some(request);
             }

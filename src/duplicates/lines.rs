@@ -33,10 +33,7 @@ pub fn distinct_lines(report: &Report, rules: &Rules) -> Vec<DistinctLine> {
             && !pattern.is_general(&rules.wording)
             && !rules.shows_symptom(&error.text)
         {
-            let own_posts = [PostKind::Title, PostKind::Body];
-            let is_from_thread = own_posts
-                .iter()
-                .all(|post| post.to_string() != error.source);
+            let is_from_thread = !matches!(error.post, Some(PostKind::Title | PostKind::Body));
             lines.push(DistinctLine {
                 is_clear: error.is_clear,
                 text: error.text,
@@ -77,6 +74,12 @@ mod tests {
                 "```\n- Fix missing trayStatus in Printer (#24, @alice)\n```",
                 0,
             ),
+            (
+                "```markdown\nspool cannot renew its lease on the tray\n```",
+                0,
+            ),
+            ("```md\nNotes\n```\n```\nKeyError: 'tray_id'\n```", 1),
+            ("```\nIndexError: list index out of range\n```", 0),
             ("So the trayFeeder could not resolve the paper size.", 0),
         ] {
             let report = Report::new("", body, &rules, &Templates::default());

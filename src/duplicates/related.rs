@@ -128,12 +128,12 @@ pub fn merged(mut issues: Vec<Related>, bugs: Vec<Related>) -> Vec<Related> {
         .first()
         .is_some_and(|best| best.reason == Reason::SameCause)
     {
-        for mut other in issues.split_off(1) {
-            if other.reason != Reason::SameCause {
-                other.suggested = false;
-                issues.push(other);
-            }
+        let best = issues.remove(0);
+        issues.retain(|other| other.reason != Reason::SameCause);
+        for other in &mut issues {
+            other.suggested = false;
         }
+        issues.insert(0, best);
     }
     issues.extend(bugs);
     sort_best_first(&mut issues);

@@ -78,20 +78,13 @@ pub(super) fn quoted_output(markdown: &str, output: &[&str], rules: &Rules) -> O
 
 /// The comment without its commands, pings, secrets, hidden text and quoted error. `None` if it says nothing else.
 pub(super) fn repeatable(markdown: &str, pattern: &str, rules: &Rules) -> Option<String> {
-    let commands = parse::lines(markdown);
     let pattern = Pattern::plain(pattern).ok()?;
-    let visible = regex!(r"(?s)<!--.*?(?:-->|\z)").replace_all(markdown, "");
-    let is_left_out = |line: &&str| {
-        let is_command = commands
-            .iter()
-            .any(|command| command.text == line.trim_end());
-        is_command || (line.starts_with('>') && pattern.is_in(line.as_bytes()))
-    };
-    let text = regex!(r"\r\n|[\r\n]")
-        .split(&visible)
-        .filter(|line| !is_left_out(line))
-        .join("\n");
-    if !has_own_words(&text, &pattern) {
+    let mut lines = spoken_lines(markdown);
+    lines.retain(|line| !(line.starts_with('>') && pattern.is_in(line.as_bytes())));
+    let says_more =
+        |line: &String| has_own_words(line) && letters(line) != letters(&pattern.source);
+    let text = lines.join("\n");
+    if !lines.iter().any(says_more) {
         return None;
     }
     let text = clip(
@@ -101,11 +94,31 @@ pub(super) fn repeatable(markdown: &str, pattern: &str, rules: &Rules) -> Option
     Some(quote::without_pings(&text).replace('\0', " "))
 }
 
-fn has_own_words(text: &str, pattern: &Pattern) -> bool {
-    let mut lines = text
-        .lines()
-        .filter(|line| line.contains(char::is_alphabetic));
-    lines.any(|line| !line.starts_with(['>', '`']) && letters(line) != letters(&pattern.source))
+/// Whether a comment is more than commands and quotes.
+pub(super) fn says_something(markdown: &str) -> bool {
+    spoken_lines(markdown)
+        .iter()
+        .any(|line| has_own_words(line))
+}
+
+/// The comment's lines, without its commands and its hidden text.
+fn spoken_lines(markdown: &str) -> Vec<String> {
+    let commands = parse::lines(markdown);
+    let visible = regex!(r"(?s)<!--.*?(?:-->|\z)").replace_all(markdown, "");
+    let mut lines = Vec::new();
+    for line in regex!(r"\r\n|[\r\n]").split(&visible) {
+        if commands
+            .iter()
+            .all(|command| command.text != line.trim_end())
+        {
+            lines.push(line.to_owned());
+        }
+    }
+    lines
+}
+
+fn has_own_words(line: &str) -> bool {
+    line.contains(char::is_alphabetic) && !line.starts_with(['>', '`'])
 }
 
 #[cfg(test)]

@@ -35,10 +35,7 @@ pub fn draft(
         .replies()
         .rev()
         .filter(|reply| reply.id <= command.id && reply.user.is(&command.user));
-    let says_something = |comment: &&Comment| {
-        answer::repeatable(&comment.body, "/firstlook remember", rules).is_some()
-    };
-    let Some(comment) = own_comments.find(says_something) else {
+    let Some(comment) = own_comments.find(|comment| answer::says_something(&comment.body)) else {
         return Err("there is no answer of yours to remember; write it in the same comment".into());
     };
 

@@ -66,6 +66,8 @@ pub struct BareLine {
     pub text: String,
     /// It opens a fenced block, or closes one.
     pub toggles_fence: bool,
+    /// Its fence says that the block holds Markdown, which a person wrote.
+    pub announces_markdown: bool,
 }
 
 impl BareLine {
@@ -87,6 +89,8 @@ impl BareLine {
         Self {
             text,
             toggles_fence: fences % 2 == 1,
+            announces_markdown: fences == 1
+                && regex!(r"(?-u)[`~](?:markdown|md|release-notes?)\s*$").is_match(&line),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What stays the same of an error line from one report to the next.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 use regex::{Regex, regex};
 
@@ -13,6 +15,8 @@ const LONGEST_PATTERN: usize = 160;
 /// Words, other than the likes of "error", that a pattern must have to tell one failure from another.
 const FEWEST_TELLING_WORDS: usize = 2;
 const FEWEST_WORDS: usize = 4;
+/// A shorter code span is a name or a command.
+const FEWEST_SPACES_IN_QUOTED_MESSAGE: usize = 4;
 
 /// An error's message, with `*` for its paths, numbers, addresses and ids.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -130,7 +134,7 @@ fn quoted_part(line: &str) -> &str {
         .and_then(|parts| parts.get(1));
     match span {
         Some(span)
-            if span.as_str().matches(' ').count() >= FEWEST_WORDS
+            if span.as_str().matches(' ').count() >= FEWEST_SPACES_IN_QUOTED_MESSAGE
                 && 2 * span.len() >= line.len() =>
         {
             span.as_str()
@@ -141,10 +145,18 @@ fn quoted_part(line: &str) -> &str {
 
 /// What follows the level, the logger's name and the place in the source.
 fn without_preamble(message: &str) -> &str {
-    let preamble = regex!(
-        r#"^(?:.{0,80}?(?:\[(?:ERROR|FATAL)\][ :]*|(?-u:\b)(?:ERROR?|FATAL?)(?:\[[0-9]+\])?:? +|(?-u:\b)msg="?))?(?:[>*+-] |E |[IWEF][0-9]{4} [^\]]*\] |[^ ]+[:(][0-9]+(?:[:,][0-9]+)?\)?: |(?i-u:error|fatal|fatal error)(?:\[[A-Z0-9]+\])?: )*"#
-    );
-    &message[preamble.find(message).map_or(0, |found| found.end())..]
+    static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
+        let level = r#"\[(?:ERROR|FATAL)\][ :]*|(?-u:\b)(?:ERROR?|FATAL?)(?:\[[0-9]+\])?:? +|(?-u:\b)msg="?"#;
+        let bullet = r"[>*+-] |E ";
+        let klog_header = r"[IWEF][0-9]{4} [^\]]*\] ";
+        let source_place = r"[^ ]+[:(][0-9]+(?:[:,][0-9]+)?\)?: ";
+        let error_word = r"(?i-u:error|fatal|fatal error)(?:\[[A-Z0-9]+\])?: ";
+        let pattern = format!(
+            "^(?:.{{0,80}}?(?:{level}))?(?:{bullet}|{klog_header}|{source_place}|{error_word})*"
+        );
+        Regex::new(&pattern).expect("a valid built-in regex")
+    });
+    &message[PREAMBLE.find(message).map_or(0, |found| found.end())..]
 }
 
 fn with_wildcards(message: &str) -> String {

@@ -166,6 +166,12 @@ impl Post {
         }
     }
 
+    pub fn visible_lines(&self) -> impl Iterator<Item = &Line> {
+        self.lines
+            .iter()
+            .filter(|line| line.kind != LineKind::Hidden)
+    }
+
     /// The error lines that a program surely wrote.
     pub fn clear_errors(&self) -> impl Iterator<Item = &ErrorLine> {
         self.errors.iter().filter(|error| error.is_clear)
@@ -243,7 +249,8 @@ struct PostReader<'a> {
     has_text_in_section: bool,
     blocks: Vec<Block>,
     line_number: u64,
-    is_fenced: bool,
+    /// What the open fenced block holds.
+    fence: Option<LineKind>,
     section: Arc<str>,
     /// An item with nothing after its colon, which the next lines answer.
     open_item: Option<Arc<str>>,
@@ -268,7 +275,7 @@ impl<'a> PostReader<'a> {
                 text: String::new(),
             }],
             line_number: 0,
-            is_fenced: false,
+            fence: None,
             section: "".into(),
             open_item: None,
             columns: Vec::new(),
@@ -279,11 +286,13 @@ impl<'a> PostReader<'a> {
     fn read_line(&mut self, masked: &str, unmasked: &str) {
         self.line_number += 1;
         let line = BareLine::of(masked);
-        if line.toggles_fence && !self.is_fenced {
+        if line.toggles_fence && self.fence.is_none() {
             self.start_block(self.line_number);
         }
         let is_code = self.post != PostKind::Title
-            && (self.is_fenced || line.toggles_fence || looks_like_code(&line.text));
+            && (self.fence == Some(LineKind::Code)
+                || line.toggles_fence
+                || looks_like_code(&line.text));
         let kind = if is_code {
             LineKind::Code
         } else {
@@ -303,10 +312,13 @@ impl<'a> PostReader<'a> {
         }
 
         if line.toggles_fence {
-            if self.is_fenced {
+            if self.fence.take().is_some() {
                 self.start_block(self.line_number + 1);
+            } else if line.announces_markdown {
+                self.fence = Some(LineKind::Prose);
+            } else {
+                self.fence = Some(LineKind::Code);
             }
-            self.is_fenced = !self.is_fenced;
         }
     }
 
@@ -369,7 +381,7 @@ impl<'a> PostReader<'a> {
     }
 
     fn start_section(&mut self, heading: &Heading) {
-        self.is_fenced = false;
+        self.fence = None;
         self.start_block(self.line_number);
         // Where the templates are known, any other heading is the reporter's own.
         let is_reporters_own = !self.rules.headings.contains(&heading.key)

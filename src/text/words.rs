@@ -156,3 +156,8 @@ pub fn is_reworded(question: &str, other: &str) -> bool {
 pub fn asks_for_a_name(heading: &str) -> bool {
     regex!(r"(?-u)\bname version\b").is_match(heading)
 }
+
+/// Whether a text ends in these whole words, whatever their case and the signs between them.
+pub fn ends_with_words(text: &str, ending: &str) -> bool {
+    format!(" {}", key(text)).ends_with(&format!(" {}", key(ending)))
+}

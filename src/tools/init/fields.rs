@@ -11,7 +11,8 @@ use super::value_labels::{ValueLabel, ValueLabels};
 use crate::{
     report::template::{Question, Templates},
     text::first_group,
-    text::words::{Words, asks_for_a_name, heading_key, key},
+    text::unused_id,
+    text::words::{Words, asks_for_a_name, ends_with_words, heading_key, key},
 };
 
 /// How many of its words make a name, unless more are needed to tell it from another.
@@ -40,6 +41,14 @@ impl Topic {
             .any(|found| key(project) != key(&text[found.place]))
     }
 
+    fn is_version(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    fn is_in_hint_of(&self, question: &Question) -> bool {
+        question.hint.lines().count() <= MOST_HINT_LINES && self.asks.any_in(&question.hint)
+    }
+
     fn is_asked_by(&self, question: &Question, project: &str) -> bool {
         let heading = heading_key(&question.label);
         self.asks.any_in(&heading) && !self.is_foreign(&heading, project)
@@ -66,7 +75,7 @@ pub(super) fn to_toml(
         let mut asked = unclaimed
             .extract_if(.., |question| topic.is_asked_by(question, project))
             .collect_vec();
-        if topic.values.is_empty() {
+        if topic.is_version() {
             let asked = own_version_questions(asked, project);
             output += &version_field(name, &asked, &product_names(&asked, texts, project, topic));
             continue;
@@ -75,32 +84,27 @@ pub(super) fn to_toml(
         if asked.is_empty() {
             asked = questions
                 .iter()
-                .filter(|question| {
-                    question.hint.lines().count() <= MOST_HINT_LINES
-                        && topic.asks.any_in(&question.hint)
-                })
+                .filter(|question| topic.is_in_hint_of(question))
                 .collect();
         }
         output += &choice_field(name, &asked, &topic.values, labels);
     }
     let mut names = topics.keys().cloned().collect_vec();
     for question in unclaimed {
-        let is_yes_or_no = question
-            .options
-            .iter()
-            .any(|option| matches!(key(option).as_str(), "yes" | "no"));
         let heading = heading_key(&question.label);
-        if question.options.len() > 1
-            && !is_yes_or_no
-            && !heading.is_empty()
-            && !topics.contains_key(&heading)
-        {
+        if offers_a_choice(question) && !heading.is_empty() && !topics.contains_key(&heading) {
             let name = new_name(&heading, &names);
             output += &choice_field(&name, &[question], &IndexMap::new(), labels);
             names.push(name);
         }
     }
     output
+}
+
+/// Whether a question has options that say more than yes or no.
+fn offers_a_choice(question: &Question) -> bool {
+    let is_yes_or_no = |option: &String| matches!(key(option).as_str(), "yes" | "no");
+    question.options.len() > 1 && !question.options.iter().any(is_yes_or_no)
 }
 
 /// A short name for a question or an option, which none of `taken` has. It keeps what tells "C++" from "C#".
@@ -119,12 +123,17 @@ fn new_name(text: &str, taken: &[String]) -> String {
             .collect();
         name.trim_end_matches('-').to_owned()
     };
-    let longer = (WORDS_IN_NAME..=words.len().max(WORDS_IN_NAME)).map(name_of);
-    let numbered = (2..).map(|number| format!("{}-{number}", name_of(WORDS_IN_NAME - 1)));
-    longer
-        .chain(numbered)
-        .find(|name| !taken.contains(name))
-        .unwrap_or_default()
+    for count in WORDS_IN_NAME..=words.len().max(WORDS_IN_NAME) {
+        let name = name_of(count);
+        if !taken.contains(&name) {
+            return name;
+        }
+    }
+    // The bare stem would be mistaken for another name's start, so it always gets a number.
+    let stem = name_of(WORDS_IN_NAME - 1);
+    unused_id(&stem, |name| {
+        name == stem || taken.iter().any(|other| other == name)
+    })
 }
 
 /// A name as a key in TOML.
@@ -183,7 +192,7 @@ fn is_determiner(word: &str) -> bool {
 
 /// Whether the checkout is called after this program, as "golang-go" is after "Go".
 fn is_project(program: &str, project: &str) -> bool {
-    format!(" {}", key(project)).ends_with(&format!(" {}", key(program)))
+    ends_with_words(project, program)
 }
 
 /// Of the questions about a version, those about the project's. The first program that is named is taken to be

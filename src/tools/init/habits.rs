@@ -5,7 +5,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
 };
 
 use itertools::Itertools;
@@ -162,6 +162,14 @@ fn phrases(title: &str) -> BTreeSet<String> {
     phrases
 }
 
+/// A phrase that may lead to a label, with the issues whose titles have it.
+struct Candidate<'a> {
+    phrase: &'a str,
+    issues: &'a [&'a Issue],
+    /// How many of them got the label.
+    right: usize,
+}
+
 /// Takes the most used phrase first. Each later one must earn its place on the issues that those before it miss.
 fn choose_words(label: &str, issues_by_phrase: &HashMap<String, Vec<&Issue>>) -> Vec<String> {
     let name = key(label);
@@ -171,22 +179,34 @@ fn choose_words(label: &str, issues_by_phrase: &HashMap<String, Vec<&Issue>>) ->
             .any(|word| name.split(' ').any(|own| is_form_of(word, own)));
         if is_of_name { &WORD_OF_NAME } else { &ANY_WORD }
     };
-    let mut candidates = BTreeMap::new();
+    let mut candidates = Vec::new();
     for (phrase, issues) in issues_by_phrase {
         let record = Record::of(label, issues.iter().copied());
+        // Of the two bars this is the lower, so no phrase is lost that might reach its own.
         if record.reaches(&WORD_OF_NAME) {
-            candidates.insert((Reverse(record.right), phrase.len(), phrase), issues);
+            candidates.push(Candidate {
+                phrase,
+                issues,
+                right: record.right,
+            });
         }
     }
+    candidates.sort_by_key(|candidate| {
+        (
+            Reverse(candidate.right),
+            candidate.phrase.len(),
+            candidate.phrase,
+        )
+    });
     let mut chosen = Vec::new();
     let mut covered = BTreeSet::new();
-    for ((_, _, phrase), issues) in candidates {
+    for Candidate { phrase, issues, .. } in candidates {
         let missed = issues
             .iter()
             .copied()
             .filter(|issue| !covered.contains(&issue.number));
         if chosen.len() < MOST_WORDS && Record::of(label, missed).reaches(bar_for(phrase)) {
-            chosen.push(phrase.clone());
+            chosen.push(phrase.to_owned());
             covered.extend(issues.iter().map(|issue| issue.number));
         }
     }

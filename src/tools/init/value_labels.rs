@@ -1,6 +1,6 @@
 //! Finds the project's own label for a field's value, such as `platform:windows`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
@@ -9,7 +9,7 @@ use crate::{
     history::DiagnosisSummary,
     report::template::Templates,
     rules::{Rules, layers::Stack},
-    text::words::key,
+    text::words::{ends_with_words, key},
 };
 
 pub struct ValueLabel {
@@ -39,19 +39,16 @@ impl ValueLabels {
         let labels = sample.labels();
         for field in &rules.fields {
             for (value, spec) in &field.spec.values {
-                let names = || spec.aliases.iter().chain([value]);
-                let own = labels.iter().find(|label| is_label_for(label, value));
-                let Some(label) = own.or_else(|| {
-                    labels
-                        .iter()
-                        .find(|label| names().any(|name| key(label) == key(name)))
-                }) else {
+                let Some(label) = label_for(value, &spec.aliases, &labels) else {
                     continue;
                 };
-                let read = sample.later.iter().zip(&summaries);
-                let with_value =
-                    read.filter(|(_, summary)| summary.fields.get(&field.name) == Some(value));
-                let record = Record::of(label, with_value.map(|(issue, _)| issue));
+                let mut with_value = Vec::new();
+                for (issue, summary) in sample.later.iter().zip(&summaries) {
+                    if summary.fields.get(&field.name) == Some(value) {
+                        with_value.push(issue);
+                    }
+                }
+                let record = Record::of(label, with_value);
                 let of_field = found.by_field.entry(field.name.clone()).or_default();
                 of_field.insert(
                     value.clone(),
@@ -74,7 +71,11 @@ impl ValueLabels {
     }
 }
 
-/// Whether a label is the value's name, alone or after a prefix.
-fn is_label_for(label: &str, value: &str) -> bool {
-    format!(" {}", key(label)).ends_with(&format!(" {}", key(value)))
+/// The label that is the value's name, alone or after a prefix, or else the one that is an alias of it.
+fn label_for<'l>(value: &str, aliases: &[String], labels: &BTreeSet<&'l str>) -> Option<&'l str> {
+    let by_name = labels.iter().find(|label| ends_with_words(label, value));
+    let by_alias = labels
+        .iter()
+        .find(|label| aliases.iter().any(|alias| key(label) == key(alias)));
+    by_name.or(by_alias).copied()
 }

@@ -12,7 +12,7 @@ use crate::{
     duplicates::terms::Terms,
     matching::{pattern::Pattern, squeezer::squeeze},
     model::Issue,
-    report::{Report, post::LineKind, template::Templates},
+    report::{Report, post::Post, template::Templates},
     rules::Rules,
 };
 
@@ -58,11 +58,7 @@ impl<'a> Unexplained<'a> {
         }
         let mut patterns = patterns::of_report(&report, rules);
         patterns.retain(|pattern| !rules.shows_symptom(pattern));
-        let visible = report
-            .posts
-            .iter()
-            .flat_map(|post| &post.lines)
-            .filter(|line| line.kind != LineKind::Hidden);
+        let visible = report.posts.iter().flat_map(Post::visible_lines);
         let visible_text = visible.map(|line| &line.text).join("\n");
         let hours_open = issue
             .closed_at
