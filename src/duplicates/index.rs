@@ -276,6 +276,10 @@ impl Index {
             if is_searched(usage) {
                 let salience = salience(usage, words) * FULL_SALIENCE;
                 let postings = self.postings.entry(term.id() as u32).or_default();
+                // Growing by a quarter leaves less unused than doubling.
+                if postings.len() == postings.capacity() {
+                    postings.reserve_exact(postings.len() / 4);
+                }
                 postings.push(Packed::new(place, salience as u8));
             }
         }

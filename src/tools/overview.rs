@@ -54,7 +54,7 @@ pub struct Overview<'a> {
     pub failures: Vec<Failure>,
     pub rising: Vec<Failure>,
     pub withdrawn: Vec<Withdrawn<'a>>,
-    pub waiting: Vec<&'a Issue>,
+    pub waiting: Vec<WaitingIssue>,
 }
 
 pub struct Week {
@@ -130,12 +130,35 @@ impl<'a> Overview<'a> {
     }
 }
 
-/// The open issues from outsiders that no maintainer has answered, oldest first.
-pub fn waiting<'a>(records: impl IntoIterator<Item = &'a IssueRecord>) -> Vec<&'a Issue> {
-    let waiting = records.into_iter().filter(|record| is_waiting(record));
-    waiting
-        .map(|record| &record.issue)
-        .sorted_by_key(|issue| (issue.created_at, issue.number))
+/// An open issue from an outsider that no maintainer has answered. There may be very many, so it holds only
+/// what a list shows. The oldest sorts first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct WaitingIssue {
+    pub created_at: Timestamp,
+    pub number: i64,
+    pub title: String,
+}
+
+impl WaitingIssue {
+    pub fn of(record: &IssueRecord) -> Option<Self> {
+        let issue = &record.issue;
+        if !is_waiting(record) {
+            return None;
+        }
+        Some(Self {
+            created_at: issue.created_at,
+            number: issue.number,
+            title: issue.title.clone(),
+        })
+    }
+}
+
+/// Oldest first.
+pub fn waiting<'a>(records: impl IntoIterator<Item = &'a IssueRecord>) -> Vec<WaitingIssue> {
+    records
+        .into_iter()
+        .filter_map(WaitingIssue::of)
+        .sorted()
         .collect()
 }
 

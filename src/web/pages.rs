@@ -22,7 +22,7 @@ use crate::{
     store::{Columns, Selection, jobs::FailingJob},
     tools::{
         outcome::CommentKind,
-        overview::{self, Overview, USUAL_WEEKS},
+        overview::{Overview, USUAL_WEEKS, WaitingIssue},
         suggest::{self, Suggestion},
     },
 };
@@ -124,15 +124,15 @@ pub(super) async fn overview(
 
 #[derive(Template)]
 #[template(path = "waiting.html")]
-struct WaitingPage<'a> {
+struct WaitingPage {
     frame: Frame,
-    rows: Rows<&'a Issue>,
+    rows: Rows<WaitingIssue>,
     parked: Vec<FailingJob>,
     now: Timestamp,
 }
 
-impl WaitingPage<'_> {
-    fn age_in_days(&self, issue: &Issue) -> i64 {
+impl WaitingPage {
+    fn age_in_days(&self, issue: &WaitingIssue) -> i64 {
         self.now.duration_since(issue.created_at).as_hours().max(0) / 24
     }
 }
@@ -143,8 +143,7 @@ pub(super) async fn waiting(
 ) -> PageResult {
     let view = site.view(choices).await?;
     let period = view.period();
-    let records = site.records(&view, Selection::Open, Columns::Brief).await?;
-    let waiting = overview::waiting(records.iter().filter(|record| period.holds(&record.issue)));
+    let waiting = site.waiting(&view).await?;
     let parked = match &*site {
         Site::Live(live) => live.engine.store.parked_jobs().await?,
         Site::File(_) => Vec::new(),

@@ -19,7 +19,7 @@ use crate::{
     tools::{
         backtest::Reader,
         outcome::{NEWEST_REPLAYED, Replay},
-        overview::Period,
+        overview::{Period, WaitingIssue},
     },
 };
 
@@ -194,6 +194,27 @@ impl Site {
             .pick_history(source.id, selection, columns, pick)
             .await?
             .into())
+    }
+
+    /// The issues of the view's period that wait for a maintainer, oldest first.
+    pub(super) async fn waiting(&self, view: &View) -> anyhow::Result<Vec<WaitingIssue>> {
+        let period = view.period();
+        let pick =
+            |record: &IssueRecord| WaitingIssue::of(record).filter(|_| period.holds(&record.issue));
+        let mut waiting = match (self, &view.source) {
+            (Self::File(file), _) => file.replay.records.iter().filter_map(pick).collect(),
+            (Self::Live(live), Some(source)) => {
+                let store = &live.engine.store;
+                store
+                    .pick_history(source.id, Selection::Open, Columns::Brief, |_, record| {
+                        pick(&record)
+                    })
+                    .await?
+            }
+            (Self::Live(_), None) => Vec::new(),
+        };
+        waiting.sort();
+        Ok(waiting)
     }
 
     /// A file's whole history, or a repository's newest issues under its present rules.
