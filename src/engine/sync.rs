@@ -114,6 +114,11 @@ impl Cursor {
             self.next = Some(T::first_page(api, latest));
         }
     }
+
+    /// Has the next pass read again what has changed since this time.
+    fn rewind_to(&mut self, time: Timestamp) {
+        self.since = self.since.min(Some(time - LIST_LAG));
+    }
 }
 
 /// What one step of a sync did.
@@ -190,21 +195,21 @@ impl Syncer {
         let config = self.configs.get(source).await?;
         let knowledge = Knowledge::from(&*config);
         api.check_background_budget()?;
+        let mut issues_cursor: Cursor = self.store.note(source.id, Note::IssuesCursor).await?;
         let mut comments_cursor: Cursor = self.store.note(source.id, Note::CommentsCursor).await?;
         let mut numbers = Vec::new();
         if !comments_cursor.is_under_way() {
-            let mut cursor: Cursor = self.store.note(source.id, Note::IssuesCursor).await?;
-            if !cursor.is_under_way() {
-                cursor.synced_at = Some(Timestamp::now());
+            if !issues_cursor.is_under_way() {
+                issues_cursor.synced_at = Some(Timestamp::now());
             }
-            let mut issues: Vec<Issue> = cursor.read_on(&api, cursor.since).await?;
+            let mut issues: Vec<Issue> = issues_cursor.read_on(&api, issues_cursor.since).await?;
             issues.retain(|issue| !issue.is_pull_request());
             numbers = issues.iter().map(|issue| issue.number).collect();
             self.save_issues(source, issues, &knowledge).await?;
             self.store
-                .set_note(source.id, Note::IssuesCursor, &cursor)
+                .set_note(source.id, Note::IssuesCursor, &issues_cursor)
                 .await?;
-            if cursor.is_under_way() {
+            if issues_cursor.is_under_way() {
                 return Ok(SyncProgress {
                     what: "issues",
                     numbers,
@@ -220,6 +225,12 @@ impl Syncer {
             self.read_lessons(source, &comments, &config).await?;
             self.save_comments(source, comments, &knowledge.rules)
                 .await?;
+            // An issue that was opened during this pass is not in the history yet, so its comments were skipped.
+            if !comments_cursor.is_under_way()
+                && let Some(pass_began) = issues_cursor.synced_at
+            {
+                comments_cursor.rewind_to(pass_began);
+            }
             self.store
                 .set_note(source.id, Note::CommentsCursor, &comments_cursor)
                 .await?;

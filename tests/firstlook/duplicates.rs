@@ -183,6 +183,32 @@ async fn sync_resumes_reads_only_what_changed_and_exports() {
 }
 
 #[tokio::test]
+async fn an_issue_opened_during_a_sync_gets_its_comments() {
+    let scene = Scene::new().await;
+    let second_page = scene.github.with(|repo| {
+        repo.back(200, |repo| repo.open("alice", "A long thread", "Text"));
+        for days in (1..=150).rev() {
+            repo.back(days, |repo| repo.comment(1, "bob", "Still so."));
+        }
+        repo.touch(1).comments[99]["updated_at"].as_str().unwrap()[..10].to_owned()
+    });
+    let refusal = Fault::Refuse(403, "Forbidden");
+    scene.github.fail(&format!("since={second_page}"), refusal);
+    scene.run("sync acme/widget").await.failed();
+
+    scene.github.with(|repo| {
+        repo.open("alice", "Opened meanwhile", "Text");
+        repo.comment(2, "maint", "Try the next release.");
+        repo.advance(1);
+        repo.comment(1, "bob", "And today.");
+    });
+    scene.run("sync acme/widget").await.ok();
+    scene.run("sync acme/widget --export all.jsonl").await.ok();
+    let exported = std::fs::read_to_string(scene.desk.path("all.jsonl")).unwrap();
+    assert_has(exported.lines().nth(1).unwrap(), r#""answered":true"#);
+}
+
+#[tokio::test]
 async fn an_installation_is_synced_and_an_uninstall_removes_its_data() {
     let mut scene = Scene::new().await;
     scene
@@ -261,7 +287,7 @@ const ONLY_THE_ERROR: &str = "Since Tuesday:\n```\n/home/bob/a.log:7: panic: rec
 
 #[tokio::test]
 async fn an_old_issue_with_the_same_error_is_linked_with_how_it_ended() {
-    let scene = Scene::serving("").await;
+    let mut scene = Scene::new().await;
     scene.github.with(|repo| {
         repo.back(2000, |repo| {
             repo.open("bob", "Nothing is saved", "It just ends.");
@@ -273,6 +299,7 @@ async fn an_old_issue_with_the_same_error_is_linked_with_how_it_ended() {
             Some(json!({ "number": 9, "repository": { "nameWithOwner": "acme/widget" } }));
     });
     scene.run("sync acme/widget").await.ok();
+    scene.start().await;
     scene.open("Odd on Mondays", ONLY_THE_ERROR).await;
     insta::assert_snapshot!(scene.last_post(2));
 
