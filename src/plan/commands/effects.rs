@@ -37,7 +37,7 @@ pub(super) fn run(
         Verb::TurnOff => turn_off(draft, invocation),
         Verb::Remember => lessons::remember(draft, invocation)?,
         Verb::Forget => lessons::forget(draft, invocation)?,
-        Verb::ListCommands => list_commands(draft, invocation),
+        Verb::ListCommands => list_commands(draft, invocation)?,
         Verb::Duplicate => close_as_duplicate(draft, invocation)?,
         Verb::Close => draft.close(close_reason(&invocation.line.arguments)?, None),
         Verb::Reopen => {
@@ -97,12 +97,17 @@ fn turn_off(draft: &mut Draft, invocation: &mut Invocation) {
     }
 }
 
-fn list_commands(draft: &Draft, invocation: &mut Invocation) {
+fn list_commands(draft: &Draft, invocation: &mut Invocation) -> Result<(), Refusal> {
+    // Whoever mistypes `/firstlook remember` must not be told that it worked.
+    if !matches!(invocation.line.first_argument().as_str(), "" | "help") {
+        return Err("there is no such command; write `/firstlook` alone to list them".into());
+    }
     let note = format!(
         "these commands work here:\n\n{}",
         table::listing(&draft.rules.commands)
     );
     add_name(&mut invocation.post.acknowledgement.notes, &note);
+    Ok(())
 }
 
 fn close_as_duplicate(draft: &mut Draft, invocation: &mut Invocation) -> Result<(), Refusal> {

@@ -310,6 +310,8 @@ mod tests {
             ),
             ("maint", "/retitle Fixes #2", vec![reply]),
             ("maint", "/duplicate #99", vec![reply]),
+            ("maint", "/firstlook Help", vec![reply, done]),
+            ("maint", "/firstlook remeber", vec![reply]),
             ("ci[bot]", "/close", vec![]),
             ("maint", "/unknown", vec![]),
         ] {
