@@ -188,8 +188,8 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
             if found.iter().all(|other| other.number != related.number) {
                 found.push(related);
             }
-            // The scores further down matter only where the rules set a least score for a shared line.
-            if found.len() == MOST_LISTED && self.query.settings.min_score.is_none() {
+            // The scores further down matter only for an issue that shares the report's error.
+            if found.len() == MOST_LISTED && !self.is_error_shared() {
                 break;
             }
         }
@@ -216,6 +216,11 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
         self.index
             .with_line(line.pattern.fingerprint())
             .filter(|other| self.may_be_alike(other))
+    }
+
+    fn is_error_shared(&self) -> bool {
+        let decisive = self.query.clear_lines().next();
+        decisive.is_some_and(|line| self.holders(line).next().is_some())
     }
 
     /// Suggests the first issue that has the report's decisive error, whatever the model makes of its age and state.
