@@ -11,7 +11,7 @@ use super::{
 use crate::{
     matching::normal::on_screen,
     rules::Rules,
-    text::{clip, time::Moment},
+    text::{clip_middle, time::Moment},
 };
 
 /// A log ends in a failure if a run stops within so many lines of its end, or if it has an error in its very last lines.
@@ -22,7 +22,9 @@ const FINAL_SECONDS: i64 = 5 * 60;
 /// How far before a line its time is looked for. A stack trace has none of its own.
 const LINES_TO_TIME: usize = 50;
 const MOST_DISTANCE_PENALTY: u32 = 3;
-const LONGEST_ERROR: usize = 400;
+/// Of a long error, so many characters are kept. A chain of errors, or Ansible's result, has its reason at the end.
+const KEPT_OF_START: usize = 400;
+const KEPT_OF_END: usize = 160;
 
 /// The errors in some stretches of a log. Their text has not been masked yet.
 #[derive(Default)]
@@ -149,5 +151,6 @@ impl Stretches {
 
 /// A message without secrets, and short enough to quote.
 pub fn quotable(message: &str, rules: &Rules) -> String {
-    clip(secrets::scrubbed(message, rules).trim(), LONGEST_ERROR)
+    let scrubbed = secrets::scrubbed(message, rules);
+    clip_middle(scrubbed.trim(), KEPT_OF_START, KEPT_OF_END)
 }

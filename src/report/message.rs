@@ -8,7 +8,7 @@ use regex::{Regex, regex};
 use crate::{
     matching::normal::message_of,
     rules::schema::Wording,
-    text::{stable_hash, words::key},
+    text::{CUT, stable_hash, words::key},
 };
 
 const LONGEST_PATTERN: usize = 160;
@@ -24,7 +24,9 @@ pub struct MessagePattern(String);
 
 impl MessagePattern {
     pub fn of(line: &str) -> Self {
-        let message = String::from_utf8_lossy(&message_of(line.as_bytes())).into_owned();
+        // What follows a cut does not follow in the log, so a pattern with it would not match.
+        let start = line.split_once(CUT).map_or(line, |(start, _)| start);
+        let message = String::from_utf8_lossy(&message_of(start.as_bytes())).into_owned();
         Self::tidied(&with_wildcards(without_preamble(quoted_part(&message))))
     }
 
@@ -209,6 +211,7 @@ mod tests {
                 "pod * cannot reach",
             ),
             ("E   KeyError: 'tray' at 0x7f3a2b", "KeyError: 'tray' at"),
+            ("the tray is stuck … no paper", "the tray is stuck"),
             (
                 "It says `version GLIBC_2.29 was not found here` today",
                 "version GLIBC_* was not found here",

@@ -47,6 +47,20 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
 }
 
+/// Stands where `clip_middle` has left something out.
+pub const CUT: &str = " … ";
+
+/// The first `start` characters and the last `end`, if there is enough between them to leave out.
+pub fn clip_middle(text: &str, start: usize, end: usize) -> String {
+    let length = text.chars().count();
+    if length <= start + CUT.chars().count() + end {
+        return text.to_owned();
+    }
+    let first: String = text.chars().take(start).collect();
+    let last: String = text.chars().skip(length - end).collect();
+    format!("{}{CUT}{}", first.trim_end(), last.trim_start())
+}
+
 /// "1 issue", "2 issues".
 pub fn count(number: usize, noun: &str) -> String {
     if number == 1 {

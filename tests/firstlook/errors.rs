@@ -141,6 +141,17 @@ fn a_secret_in_an_error_line_is_masked() {
 }
 
 #[test]
+fn a_long_error_keeps_the_reason_at_its_end() {
+    let steps = "cannot prepare the tray: ".repeat(40);
+    let log = format!("FATAL {steps}the paper is wet\n");
+    let found = Desk::new().diagnose("a.log", log);
+    let text = found["errors"][0]["text"].as_str().unwrap();
+    assert!(text.starts_with("FATAL cannot prepare"), "{text}");
+    assert!(text.ends_with("tray: the paper is wet"), "{text}");
+    assert_eq!(text.matches(" … ").count(), 1, "{text}");
+}
+
+#[test]
 fn a_rules_file_can_add_a_sign() {
     let mut desk = Desk::new();
     desk.write(
