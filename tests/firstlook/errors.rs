@@ -141,6 +141,23 @@ fn a_secret_in_an_error_line_is_masked() {
 }
 
 #[test]
+fn an_error_is_not_mistaken_for_a_count_or_for_the_name_of_a_test() {
+    let desk = Desk::new();
+    for (line, is_error) in [
+        ("job 42 failed: cannot open the tray", true),
+        ("worker 3 error: connection refused", true),
+        ("a.rs:2:5: 2:6 error: no module `tray`", true),
+        ("Error: the tray's name should not be empty", true),
+        ("Tests: 3 failed: 2 passed", false),
+        ("2 errors:", false),
+        ("should not fail on an invalid tray", false),
+    ] {
+        let found = desk.diagnose("a.log", format!("Start\n{line}\n"));
+        assert_eq!(found["errors"][0]["text"] == line, is_error, "{line}");
+    }
+}
+
+#[test]
 fn a_long_error_keeps_the_reason_at_its_end() {
     let steps = "cannot prepare the tray: ".repeat(40);
     let log = format!("FATAL {steps}the paper is wet\n");

@@ -89,7 +89,7 @@ def test_suggestions_gather_marked_duplicates(tmp_path):
     for issue in issues(path):
         group[issue["number"]] = group.get(issue["duplicate_of"], issue["number"])
     matched = [suggestion["issues"] for suggestion in as_json("rules", "suggest", path)]
-    assert sum(len({group[number] for number in numbers}) < len(numbers) for numbers in matched) >= 22
+    assert sum(len({group[number] for number in numbers}) < len(numbers) for numbers in matched) >= 24
     (tmp_path / "rules.toml").write_bytes(firstlook("rules", "suggest", path))
     firstlook("rules", "check", tmp_path / "rules.toml")
 
