@@ -18,7 +18,8 @@ impl RulesText {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self {
             name: name.into(),
-            text: text.into(),
+            // The TOML parser would keep carriage returns in a text of several lines.
+            text: text.into().replace("\r\n", "\n"),
             built_in: false,
         })
     }

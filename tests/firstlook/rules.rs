@@ -50,6 +50,15 @@ fn pack() -> Rules {
 }
 
 #[test]
+fn advice_of_several_lines_is_the_same_from_a_file_saved_on_windows() {
+    let rules = "[[signatures]]\nid = 'a'\ntitle = 'T'\nany = ['jammed']\nadvice = '''Open it.\nShut it.'''";
+    let desk = desk();
+    desk.write("rules.toml", rules.replace('\n', "\r\n"));
+    let found = desk.diagnose("a.md", "The feeder jammed");
+    assert_has(found["comment"].as_str().unwrap(), "Open it.\nShut it.");
+}
+
+#[test]
 fn the_pack_passes_its_own_check_with_an_example_for_each_signature() {
     assert_has(
         &Desk::new().run("rules check").ok(),
