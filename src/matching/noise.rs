@@ -7,17 +7,24 @@ use regex::bytes::Regex;
 
 /// Colour codes: whole, spelled out, or with the escape byte lost on the way.
 const COLOUR: &str = r"(?:\x1b|\^\[|\xEF\xBF\xBD|\\u001[bB]|\\033|\\x1[bB])\[[0-9;?]*[A-Za-z]|\[(?:0|00|1|01|3[0-9])(?:m|;[0-9;]*m)";
+/// A terminal's short codes, which choose a character set or a keypad mode, or save the cursor. `tput` prints them.
+const TERMINAL_CODE: &str = r"\x1b(?:[()][0AB]|[=>78])";
 /// The escapes of JSON and HTML, and typographic spaces and quotes.
 const ESCAPES: &str =
     r"\\[nrt]|\\u00[0-9a-fA-F]{2}|&(?:lt|gt|amp|quot|#39);|\xC2\xA0|\xE2\x80[\x8B\x98\x99\x9C\x9D]";
 
-pub(super) static COLOURS: LazyLock<Regex> = LazyLock::new(|| compile(COLOUR));
+pub(super) static COLOURS: LazyLock<Regex> =
+    LazyLock::new(|| compile(&format!("{COLOUR}|{TERMINAL_CODE}")));
 static NOISE_AT_START: LazyLock<Regex> =
-    LazyLock::new(|| compile(&format!(r"\A(?:{COLOUR}|{ESCAPES})")));
+    LazyLock::new(|| compile(&format!(r"\A(?:{})", any_noise())));
 
 const LANES: usize = 64;
 /// Whether noise may start at a place shows in the three bytes after it.
 const WINDOW: usize = LANES + 3;
+
+fn any_noise() -> String {
+    format!("{COLOUR}|{TERMINAL_CODE}|{ESCAPES}")
+}
 
 pub(super) fn compile(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("a valid built-in regex")
@@ -90,7 +97,7 @@ mod tests {
     use super::*;
 
     fn piece() -> impl Strategy<Value = Vec<u8>> {
-        let noise = bytes_regex(&format!("(?-u){COLOUR}|{ESCAPES}")).unwrap();
+        let noise = bytes_regex(&format!("(?-u){}", any_noise())).unwrap();
         let near_noise = bytes_regex(r#"[\[\\"013;mnu &^]{0,20}"#).unwrap();
         prop_oneof![noise, near_noise]
     }
@@ -100,7 +107,7 @@ mod tests {
 
         #[test]
         fn no_noise_is_skipped(pieces in vec(piece(), 0..30)) {
-            static ANYWHERE: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{COLOUR}|{ESCAPES}")));
+            static ANYWHERE: LazyLock<Regex> = LazyLock::new(|| compile(&any_noise()));
             let raw = pieces.concat();
             let expected: Vec<_> = ANYWHERE.find_iter(&raw).map(|noise| noise.range()).collect();
             prop_assert_eq!(find(&raw), expected);

@@ -222,10 +222,14 @@ impl Log {
             .take(EDGE_ROWS)
             .filter_map(time_of)
             .take(FINAL_LINES);
+        // Blank lines after a failure do not show that the program went on.
+        let last_row = rows
+            .clone()
+            .rfind(|&row| !squeezed.raw_row(row).trim_ascii().is_empty());
         self.extent.include(&Extent {
             start: rows.clone().take(EDGE_ROWS).find_map(time_of),
             end: Moment::latest(last_times),
-            last_line: passage.first_line + rows.last().map_or(0, |row| squeezed.line_of(row)),
+            last_line: last_row.map_or(0, |row| passage.first_line + squeezed.line_of(row)),
         });
     }
 

@@ -91,6 +91,11 @@ fn only_a_log_that_ends_in_a_failure_is_shown() {
         ("noise alone", long_log.clone(), false),
         ("a crash at the end", long_log.clone() + crash, true),
         (
+            "an error before blank lines",
+            "ERROR: the tray is stuck".to_owned() + &"\r\n".repeat(20),
+            true,
+        ),
+        (
             "a crash long ago",
             noise(0..1) + crash + &noise(1..200),
             false,
@@ -155,6 +160,16 @@ fn an_error_is_not_mistaken_for_a_count_or_for_the_name_of_a_test() {
         let found = desk.diagnose("a.log", format!("Start\n{line}\n"));
         assert_eq!(found["errors"][0]["text"] == line, is_error, "{line}");
     }
+}
+
+#[test]
+fn a_terminals_codes_are_neither_quoted_nor_in_the_way() {
+    let log = "Start\n\x1b[?1h\x1b=\x1b[31m\x1b(BError: \x1b(B\x1b[mthe tray is stuck\x1b>\n";
+    let found = Desk::new().diagnose("a.log", log);
+    assert_has(
+        found["comment"].as_str().unwrap(),
+        "> `Error: the tray is stuck`",
+    );
 }
 
 #[test]
