@@ -211,6 +211,13 @@ impl Configs {
         self.get_within(source, FRESH_FOR).await
     }
 
+    /// Stores the repository's label names, by which a later renaming or deletion is recognised.
+    pub async fn note_labels(&self, source: &Source) -> anyhow::Result<()> {
+        let config = self.get(source).await?;
+        config.labels(Freshness::MayBeCached).await?;
+        Ok(())
+    }
+
     /// For a timer that decides only whether there is work. What it leads to reads the configuration again.
     pub async fn get_for_timer(&self, source: &Source) -> anyhow::Result<Arc<Config>> {
         self.get_within(source, IDLE_FOR).await

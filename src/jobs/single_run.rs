@@ -76,6 +76,10 @@ pub async fn on_schedule(engine: &Arc<Engine>, repository: &str) -> anyhow::Resu
         engine.store.enqueue([timer]).await?;
         unfinished.extend(run_stage(engine, &worker, SCHEDULED_PATIENCE).await?);
     }
+    // Other runs read the labels too, but may not save the cache.
+    if let Err(error) = engine.configs.note_labels(&source).await {
+        tracing::warn!("the labels could not be read: {error:#}");
+    }
     if let Err(error) = engine.syncer.erase_gone(&source).await {
         tracing::warn!("the next run goes on looking for deleted issues: {error:#}");
     }

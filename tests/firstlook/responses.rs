@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Desk, Scene, assert_has};
+use crate::support::{Desk, Mode, Scene, assert_has};
 
 const RULES: &str = r####"
 pack = "none"
@@ -90,6 +90,10 @@ async fn a_collaborators_label_is_answered_once() {
 #[tokio::test]
 async fn a_renamed_label_is_still_answered() {
     let mut scene = Scene::new().await;
+    // GitHub keeps no former names, so only a database or a cache can know of a renaming.
+    if scene.mode == Mode::ActionWithoutCache {
+        scene.mode = Mode::ActionWithOldCache;
+    }
     scene.github.with(|repo| {
         repo.back(30, |repo| repo.open("alice", "How do I quit?", "Hello"));
         repo.labels.push("closed:question".into());
@@ -100,7 +104,10 @@ async fn a_renamed_label_is_still_answered() {
     scene
         .github
         .with(|repo| repo.rename_label("closed:question", "support"));
-    scene.start().await;
+    // A restart makes the service read the labels again, as each run of the Action does.
+    if scene.mode == Mode::Service {
+        scene.start().await;
+    }
     scene
         .act(|repo| repo.add_label(1, "maint", "support"))
         .await;
