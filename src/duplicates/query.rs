@@ -76,6 +76,11 @@ impl Query<'_> {
         self.lines.iter().filter(|line| line.is_clear)
     }
 
+    /// The most telling of the lines that a program surely wrote.
+    fn decisive_line(&self) -> Option<&DistinctLine> {
+        self.clear_lines().next()
+    }
+
     /// The best matches among the issues that `is_earlier` admits, best first.
     pub fn search(
         &self,
@@ -173,7 +178,7 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
             let entry = &ranked.candidate.entry;
             let mut reason = Reason::of(ranked.candidate);
             // Errors that are all general are alike in unrelated reports too.
-            if reason == Reason::SameErrorLine && self.query.clear_lines().next().is_none() {
+            if reason == Reason::SameErrorLine && self.query.decisive_line().is_none() {
                 reason = Reason::apart_from_errors(ranked.candidate);
             }
             let mut related = self.related(self.original(entry), score, reason);
@@ -219,13 +224,15 @@ impl<'a, F: Fn(&Entry) -> bool> Search<'a, F> {
     }
 
     fn is_error_shared(&self) -> bool {
-        let decisive = self.query.clear_lines().next();
-        decisive.is_some_and(|line| self.holders(line).next().is_some())
+        let Some(line) = self.query.decisive_line() else {
+            return false;
+        };
+        self.holders(line).next().is_some()
     }
 
     /// Suggests the first issue that has the report's decisive error, whatever the model makes of its age and state.
     fn add_same_line(&self, found: &mut Vec<Related>, candidates: &[Candidate]) {
-        let Some(line) = self.query.clear_lines().next() else {
+        let Some(line) = self.query.decisive_line() else {
             return;
         };
         let holders = self

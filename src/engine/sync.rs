@@ -115,7 +115,7 @@ impl Cursor {
         }
     }
 
-    /// Has the next pass read again what has changed since this time.
+    /// Makes the next pass start no later than this time.
     fn rewind_to(&mut self, time: Timestamp) {
         self.since = self.since.min(Some(time - LIST_LAG));
     }

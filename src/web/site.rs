@@ -199,8 +199,13 @@ impl Site {
     /// The issues of the view's period that wait for a maintainer, oldest first.
     pub(super) async fn waiting(&self, view: &View) -> anyhow::Result<Vec<WaitingIssue>> {
         let period = view.period();
-        let pick =
-            |record: &IssueRecord| WaitingIssue::of(record).filter(|_| period.holds(&record.issue));
+        let pick = |record: &IssueRecord| {
+            if period.holds(&record.issue) {
+                WaitingIssue::of(record)
+            } else {
+                None
+            }
+        };
         let mut waiting = match (self, &view.source) {
             (Self::File(file), _) => file.replay.records.iter().filter_map(pick).collect(),
             (Self::Live(live), Some(source)) => {
